@@ -1,0 +1,67 @@
+/* Turns the words of a command line into options. */
+#include "command.h"
+
+#include "core/text.h"
+
+#include <string.h>
+
+static bool take_switch(const char *word, switches *found) {
+    if (!strcmp(word, "--help") || !strcmp(word, "-h"))
+        return found->help = true;
+    if (!strcmp(word, "--quiet") || !strcmp(word, "-q"))
+        return found->quiet = true;
+    if (!strcmp(word, "--json"))
+        return found->json = true;
+    return false;
+}
+
+static chl_status set_once(chl_options *options, const char *name, const char *value,
+                           chl_error *error) {
+    if (chl_options_find(options, name))
+        return chl_fail(error, CHL_INVALID, "%s is given twice", chl_flag_of(name).text);
+    return chl_options_set(options, name, value, error);
+}
+
+/* Takes "--name", "--name=value" or "--name value". `next` is the following word or NULL, and
+ * `*used_next` says whether it was the value. */
+static chl_status take_flag(const command *self, const char *word, const char *next,
+                            chl_options *options, bool *used_next, chl_error *error) {
+    const char *start = word + strspn(word, "-"), *equals = strchr(start, '=');
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(start, "="), start);
+    const char *key = strcmp(name, "o") ? name : "output";
+    const chl_option *option = chl_tables_find(self->job->tables, key);
+    if (!option) {
+        CHL_TRY(chl_options_set(options, key, "", error));
+        return chl_tables_check(self->job->tables, options, error);
+    }
+    if (equals || option->kind == CHL_OPTION_FLAG)
+        return set_once(options, key, equals ? equals + 1 : "true", error);
+    if (!next || !strncmp(next, "--", 2))
+        return chl_fail(error, CHL_INVALID, "%s needs a value: %s", word, option->help);
+    *used_next = true;
+    return set_once(options, key, next, error);
+}
+
+chl_status parse_arguments(const command *self, int count, char **words, chl_options *options,
+                           switches *found, chl_error *error) {
+    const char *const *argument = self->arguments;
+    bool only_arguments = false;
+    for (int i = 0; i < count && !found->help; i++) {
+        const char *word = words[i];
+        if (only_arguments || word[0] != '-' || !word[1]) {
+            if (!*argument)
+                return chl_fail(error, CHL_INVALID, "unexpected \"%s\"; usage: chirpline %s %s",
+                                word, self->job->name, self->usage);
+            CHL_TRY(set_once(options, *argument++, word, error));
+        } else if (!strcmp(word, "--")) {
+            only_arguments = true;
+        } else if (!take_switch(word, found)) {
+            bool used_next = false;
+            CHL_TRY(take_flag(self, word, i + 1 < count ? words[i + 1] : NULL, options, &used_next,
+                              error));
+            i += used_next;
+        }
+    }
+    return CHL_OK;
+}

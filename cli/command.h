@@ -1,0 +1,34 @@
+/* A subcommand: how a job's options are typed, and how its result is shown. */
+#ifndef CHL_CLI_COMMAND_H
+#define CHL_CLI_COMMAND_H
+
+#include "jobs/registry.h"
+
+#include <stdio.h>
+
+typedef struct command {
+    const chl_job *job;
+    const char *summary;      /* one line */
+    const char *usage;        /* what follows the subcommand's name */
+    const char *example;      /* the same */
+    const char *arguments[3]; /* the options that bare words fill, in order */
+    void (*print)(const json_t *result, FILE *out);
+} command;
+
+extern const command init_command;
+
+/* What the command line says, beyond the job's options. */
+typedef struct switches {
+    bool help, json, quiet;
+} switches;
+
+chl_status parse_arguments(const command *self, int count, char **words, chl_options *options,
+                           switches *found, chl_error *error);
+
+void print_help(const command *self);
+
+/* A member of a JSON object; NAN and "" stand for one that is absent. */
+double number_at(const json_t *object, const char *key);
+const char *text_at(const json_t *object, const char *key);
+
+#endif

@@ -1,0 +1,129 @@
+/* The chirpline command: picks a subcommand, runs its job and shows the result. */
+#include "command.h"
+
+#include "core/text.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static const command *const commands[] = {
+    &init_command,
+};
+
+double number_at(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+const char *text_at(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static void print_overview(FILE *out) {
+    fputs("Chirpline: real-time radar on ordinary CPUs and GPUs.\n\n"
+          "Usage: chirpline SUBCOMMAND [OPTIONS]\n\n",
+          out);
+    for (size_t i = 0; i < CHL_COUNT(commands); i++)
+        fprintf(out, "  %-9s %s\n", commands[i]->job->name, commands[i]->summary);
+    fputs("\nchirpline SUBCOMMAND --help gives the options and an example.\n", out);
+}
+
+static chl_status find_command(const char *name, const command **found, chl_error *error) {
+    chl_suggestion nearest = {.typed = name};
+    for (size_t i = 0; i < CHL_COUNT(commands); i++) {
+        *found = commands[i];
+        if (!strcmp(name, commands[i]->job->name))
+            return CHL_OK;
+        chl_suggestion_offer(&nearest, commands[i]->job->name);
+    }
+    if (nearest.best)
+        return chl_fail(error, CHL_INVALID, "unknown subcommand \"%.80s\"; did you mean %s?", name,
+                        nearest.best);
+    return chl_fail(error, CHL_INVALID, "unknown subcommand \"%.80s\"; see chirpline --help", name);
+}
+
+/* The observer's `user` says whether a progress bar is on the screen. */
+static void clear_bar(bool *drawn) {
+    if (*drawn)
+        fputs("\r\033[K", stderr);
+    *drawn = false;
+}
+
+static void draw_bar(void *drawn, double fraction) {
+    static const char bar[] = "########################################";
+    const int width = (int)sizeof bar - 1;
+    fprintf(stderr, "\r[%-*.*s] %3.0f%%", width, (int)(fraction * width), bar, 100 * fraction);
+    *(bool *)drawn = true;
+}
+
+static void show_warning(void *drawn, const char *text) {
+    clear_bar(drawn);
+    fprintf(stderr, "chirpline: warning: %s\n", text);
+}
+
+static chl_status run_job(const command *self, const chl_options *options, const switches *found,
+                          chl_error *error) {
+    const chl_setting *output = chl_options_find(options, "output");
+    const bool streaming = output && !strcmp(output->value, "-");
+    if (streaming && found->json)
+        return chl_fail(error, CHL_INVALID, "--json and -o - both need standard output");
+    bool drawn = false;
+    const bool bar = isatty(STDERR_FILENO) && !found->quiet;
+    const chl_observer observer = {show_warning, bar ? draw_bar : NULL, &drawn};
+    json_t *result;
+    const chl_status status = chl_job_execute(self->job, options, &observer, &result, error);
+    clear_bar(&drawn);
+    if (result && found->json) {
+        json_dumpf(result, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+        putchar('\n');
+    } else if (result && !found->quiet) {
+        self->print(result, streaming ? stderr : stdout);
+    }
+    json_decref(result);
+    return status;
+}
+
+static chl_status dispatch(int count, char **words, chl_error *error) {
+    const bool help =
+        !strcmp(words[0], "help") || !strcmp(words[0], "--help") || !strcmp(words[0], "-h");
+    if (help && count == 1) {
+        print_overview(stdout);
+        return CHL_OK;
+    }
+    if (!strcmp(words[0], "--version")) {
+        printf("chirpline %s\n", chl_version());
+        return CHL_OK;
+    }
+    const command *self;
+    CHL_TRY(find_command(words[help], &self, error));
+    chl_options *options;
+    CHL_TRY(chl_options_create(&options, error));
+    switches found = {.help = help};
+    chl_status status = parse_arguments(self, count - 1, words + 1, options, &found, error);
+    if (status == CHL_OK && found.help)
+        print_help(self);
+    else if (status == CHL_OK)
+        status = run_job(self, options, &found, error);
+    chl_options_destroy(options);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_overview(stderr);
+        return CHL_INVALID;
+    }
+    /* Past a file size limit, fail the write with a message instead of dying. */
+    signal(SIGXFSZ, SIG_IGN);
+    chl_error error = {""};
+    chl_status status = dispatch(argc - 1, argv + 1, &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == CHL_OK)
+        status = chl_fail(&error, CHL_FAILED, "standard output: %s", strerror(errno));
+    if (status != CHL_OK)
+        fprintf(stderr, "chirpline: %s\n", error.message);
+    return (int)status;
+}

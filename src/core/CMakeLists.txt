@@ -1,0 +1,7 @@
+target_sources(chirpline_objects PRIVATE
+               array.c error.c memory.c module.c options.c report.c table.c text.c yaml.c)
+
+file(RELATIVE_PATH modules_from_bindir ${CMAKE_INSTALL_FULL_BINDIR}
+     ${CMAKE_INSTALL_FULL_LIBDIR}/chirpline)
+target_compile_definitions(chirpline_objects PRIVATE CHL_VERSION="${PROJECT_VERSION}"
+                           CHL_MODULES_FROM_BINDIR="${modules_from_bindir}")

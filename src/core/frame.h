@@ -1,0 +1,40 @@
+/* What flows between operators: frames, and the ports that describe them at plan time. */
+#ifndef CHL_CORE_FRAME_H
+#define CHL_CORE_FRAME_H
+
+#include "core/array.h"
+
+#include <stdbool.h>
+
+/* The arrays that a frame can hold. All have the same rows. */
+typedef enum chl_field {
+    CHL_FIELD_SAMPLES,
+    CHL_FIELD_GAIN, /* f32 [rows][1]: the amplitude factor of each pulse */
+    CHL_FIELDS
+} chl_field;
+
+/* Where samples lie: row r at first_time_s + r * time_step_s, and columns likewise. */
+typedef struct chl_grid {
+    double first_time_s, time_step_s;
+    double first_range_m, range_step_m;
+} chl_grid;
+
+typedef struct chl_port {
+    /* Each field's type and shape, without data. `rows` is the capacity of one frame, and a
+     * field that the port lacks is all zero. */
+    chl_array fields[CHL_FIELDS];
+    int64_t length; /* rows in the whole stream */
+    chl_grid grid;
+    const struct chl_radar *radar; /* what made the echoes; NULL for other data */
+} chl_port;
+
+/* The header is always in host memory; the fields' data is where the reading operator runs. */
+typedef struct chl_frame {
+    int64_t sequence;  /* from 0 */
+    int64_t first_row; /* of this frame in its stream: the first pulse, for echoes */
+    double time_s;     /* of that row */
+    bool end;          /* no frame follows */
+    chl_array fields[CHL_FIELDS];
+} chl_frame;
+
+#endif

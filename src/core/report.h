@@ -1,0 +1,22 @@
+/* Where running work sends its warnings and progress. */
+#ifndef CHL_CORE_REPORT_H
+#define CHL_CORE_REPORT_H
+
+#include "chirpline/job.h"
+#include "core/error.h"
+
+#include <jansson.h>
+
+typedef struct chl_report {
+    const chl_observer *observer; /* may be NULL */
+    json_t *warnings;             /* an array that keeps them for the result; may be NULL */
+} chl_report;
+
+/* Both accept a NULL report. Call them from one thread at a time. */
+void chl_warn(chl_report *report, const char *format, ...) CHL_PRINTF(2, 3);
+void chl_progress(chl_report *report, double fraction);
+
+/* Seconds on a clock that never steps. */
+double chl_now_s(void);
+
+#endif

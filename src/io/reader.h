@@ -1,0 +1,40 @@
+/* Reads a two-dimensional complex array by region, from any supported file. */
+#ifndef CHL_IO_READER_H
+#define CHL_IO_READER_H
+
+#include "core/array.h"
+#include "core/table.h"
+
+/* How to read a file: variable, format, samples, header_bytes, transpose, conjugate and so on. */
+extern const chl_option chl_reader_options[];
+
+typedef struct chl_reader chl_reader;
+
+/* The array as delivered, after any transposition. */
+typedef struct chl_reader_info {
+    const char *format;      /* "npy", "mat", "sigmf", "tiff" or "raw" */
+    const char *stored_type; /* as the file has it, such as "complex int8" */
+    const char *variable;    /* NULL unless the format has names */
+    int64_t rows, columns;
+    chl_type type;            /* the smallest of ci8, ci16 and cf32 that holds the values */
+    const chl_options *radar; /* radar keys that the file carries, or NULL */
+    size_t held_bytes;        /* the most memory that the reader holds until it is closed */
+} chl_reader_info;
+
+/* Takes chl_reader_options from `options`, which may be NULL, and ignores other settings. The
+ * reader keeps to `memory_bytes` (at least 1 MiB is assumed), through a temporary file if it must.
+ */
+chl_status chl_reader_open(const char *path, const chl_options *options, size_t memory_bytes,
+                           chl_reader **reader, chl_error *error);
+
+const chl_reader_info *chl_reader_describe(const chl_reader *reader);
+
+/* Fills `into` with the region that starts at (first_row, first_column). Its type is the reader's
+ * or CHL_CF32. A NaN or infinity is CHL_INVALID, with its place. One thread at a time. */
+chl_status chl_reader_read(chl_reader *reader, int64_t first_row, int64_t first_column,
+                           const chl_array *into, chl_error *error);
+
+/* Accepts NULL. */
+void chl_reader_close(chl_reader *reader);
+
+#endif

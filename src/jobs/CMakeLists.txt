@@ -1,0 +1,4 @@
+target_sources(chirpline_objects PRIVATE
+               init.c
+               job.c
+               registry.c)

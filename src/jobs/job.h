@@ -1,0 +1,23 @@
+/* A job is one subcommand's work: options in, a JSON object out. */
+#ifndef CHL_JOBS_JOB_H
+#define CHL_JOBS_JOB_H
+
+#include "core/report.h"
+#include "core/table.h"
+
+/* The version of every job's JSON result. Keys may be added without changing it. */
+#define CHL_RESULT_VERSION 1
+
+typedef struct chl_job {
+    const char *name;
+    const chl_option *const *tables; /* all the options that it takes; ends with NULL */
+    /* Adds its keys to `result`. No setting in `options` is unknown to `tables`. */
+    chl_status (*run)(const chl_options *options, chl_report *report, json_t *result,
+                      chl_error *error);
+} chl_job;
+
+/* `*result` is set on CHL_OK and CHL_UNMET, and NULL otherwise. */
+chl_status chl_job_execute(const chl_job *job, const chl_options *options,
+                           const chl_observer *observer, json_t **result, chl_error *error);
+
+#endif

@@ -1,0 +1,18 @@
+#include "jobs/registry.h"
+
+#include "core/text.h"
+
+static const chl_job *const jobs[] = {
+    &chl_init_job,
+};
+
+chl_status chl_registry_job(const char *name, const chl_job **job, chl_error *error) {
+    char known[256] = "";
+    for (size_t i = 0; i < CHL_COUNT(jobs); i++) {
+        *job = jobs[i];
+        if (chl_text_same_name(name, jobs[i]->name))
+            return CHL_OK;
+        chl_text_append(known, sizeof known, "%s%s", i ? ", " : "", jobs[i]->name);
+    }
+    return chl_fail(error, CHL_INVALID, "no job is called \"%.80s\"; there are %s", name, known);
+}

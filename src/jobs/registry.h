@@ -1,0 +1,11 @@
+/* Every job, by name. */
+#ifndef CHL_JOBS_REGISTRY_H
+#define CHL_JOBS_REGISTRY_H
+
+#include "jobs/job.h"
+
+extern const chl_job chl_init_job;
+
+chl_status chl_registry_job(const char *name, const chl_job **job, chl_error *error);
+
+#endif

@@ -1,0 +1,35 @@
+/* The description of a pulsed radar: the keys of a radar file. */
+#ifndef CHL_RADAR_RADAR_H
+#define CHL_RADAR_RADAR_H
+
+#include <stdbool.h>
+
+#ifndef __CUDACC__
+#include "core/table.h"
+#endif
+
+/* chl_radar_options explains each field. Optional numbers are NAN when they are not known. */
+typedef struct chl_radar {
+    int waveform;
+    double carrier_hz;
+    double sample_rate_hz;
+    double prf_hz;
+    double chirp_rate_hz_per_s;
+    double pulse_s;
+    double near_range_m;
+    double speed_m_per_s;
+    double doppler_centroid_hz;
+    double doppler_bandwidth_hz;
+    double antenna_length_m;
+    const char *pulse_gain_db;
+    bool stop_and_go;
+} chl_radar;
+
+#ifndef __CUDACC__
+extern const chl_option chl_radar_options[];
+
+/* Takes the radar's keys from `options`, and refuses values that cannot belong together. */
+chl_status chl_radar_bind(const chl_options *options, chl_radar *radar, chl_error *error);
+#endif
+
+#endif

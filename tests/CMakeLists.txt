@@ -1,0 +1,22 @@
+pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
+if(NOT cmocka_FOUND)
+  message(WARNING "The unit tests are left out: install libcmocka-dev to build them")
+  return()
+endif()
+
+# Each unit/test_*.c is a program; the other files there are helpers that all of them share.
+# The programs lie beside the command, where they find the modules. Exit code 77 means skipped.
+file(GLOB programs CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB helpers CONFIGURE_DEPENDS unit/*.c)
+list(REMOVE_ITEM helpers ${programs})
+add_library(test_helpers STATIC ${helpers})
+target_link_libraries(test_helpers PUBLIC chirpline_internal PkgConfig::cmocka)
+
+foreach(source ${programs})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_helpers)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+endforeach()
