@@ -21,6 +21,8 @@ foreach(layer core device radar dsp sar io stream jobs)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(cli)
+add_subdirectory(examples)
+include(cmake/Install.cmake)
 
 if(CHIRPLINE_TESTS)
   enable_testing()

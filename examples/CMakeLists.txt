@@ -1,0 +1,9 @@
+# Built with the project, or alone against an installed Chirpline: cmake -S examples -B FOLDER
+if(NOT TARGET chirpline)
+  cmake_minimum_required(VERSION 3.25)
+  project(ChirplineExamples LANGUAGES C)
+  find_package(Chirpline 0.1 REQUIRED)
+endif()
+
+add_executable(focus_file focus_file.c)
+target_link_libraries(focus_file PRIVATE Chirpline::chirpline)
