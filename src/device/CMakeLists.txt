@@ -1,1 +1,1 @@
-target_sources(chirpline_objects PRIVATE fft.c)
+target_sources(chirpline_objects PRIVATE context.c device.c fft.c simd.c)

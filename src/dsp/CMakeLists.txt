@@ -1,0 +1,1 @@
+target_sources(chirpline_objects PRIVATE sinc.c window.c)

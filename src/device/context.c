@@ -1,0 +1,36 @@
+#include "device/context.h"
+
+#include "core/memory.h"
+
+#include <omp.h>
+
+chl_status chl_context_create(chl_context *context, const chl_device *device, size_t scratch_bytes,
+                              chl_error *error) {
+    *context = (chl_context){.device = *device};
+    if (device->gpu) {
+        CHL_TRY(device->gpu->select(device->index, error));
+        return device->gpu->stream_create(&context->stream, error);
+    }
+    context->scratch_bytes = chl_round_up(scratch_bytes, CHL_ALIGNMENT);
+    context->scratch = chl_alloc((size_t)device->threads, context->scratch_bytes, error);
+    return context->scratch ? CHL_OK : CHL_FAILED;
+}
+
+void chl_context_destroy(chl_context *context) {
+    if (context->stream) {
+        context->device.gpu->stream_finish(context->stream, NULL);
+        context->device.gpu->stream_destroy(context->stream);
+    }
+    chl_free(context->scratch);
+    *context = (chl_context){0};
+}
+
+void chl_parallel_for(const chl_context *context, int64_t count, chl_task *task, const void *job) {
+    const int threads = context->device.threads;
+    /* Neighbouring items share cache lines and pages, so each worker takes a run of them; runs are
+     * handed out on demand, because readers and writers take cores away from time to time. */
+    const int64_t run = 1 + count / ((int64_t)16 * threads);
+#pragma omp parallel for num_threads(threads) schedule(dynamic, run) if (count > 1)
+    for (int64_t item = 0; item < count; item++)
+        task(job, item, context->scratch + (size_t)omp_get_thread_num() * context->scratch_bytes);
+}

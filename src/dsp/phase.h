@@ -1,0 +1,28 @@
+/* A phase that is a polynomial of a sample's index: how filters are made on the fly. */
+#ifndef CHL_DSP_PHASE_H
+#define CHL_DSP_PHASE_H
+
+#include "core/numeric.h"
+
+/* The sum of turns[p] * index^p. The filter is exp(+j 2 pi times that). */
+typedef struct chl_phase {
+    double turns[5];
+} chl_phase;
+
+/* Reduced to [-1/2, 1/2] in double, so that a float can hold it. Adding 1.5 * 2^52 and taking it
+ * away rounds to a whole number, in instructions that every vector unit has. */
+CHL_INLINE float chl_phase_at(const chl_phase *phase, double index) {
+    const double *c = phase->turns;
+    const double turns = c[0] + index * (c[1] + index * (c[2] + index * (c[3] + index * c[4])));
+    return (float)(turns - ((turns + 0x1.8p52) - 0x1.8p52));
+}
+
+/* constant + slope * (index - centre) + curvature * (index - centre)^2, for whole indices. */
+CHL_INLINE chl_phase chl_phase_about(double centre, double constant, double slope,
+                                     double curvature) {
+    const chl_phase phase = {{chl_wrap(constant - (slope - curvature * centre) * centre, 1),
+                              chl_wrap(slope - 2 * curvature * centre, 1), curvature, 0, 0}};
+    return phase;
+}
+
+#endif

@@ -1,0 +1,91 @@
+/* The plan of frequency-domain stripmap focusing, which every back end follows.
+ *
+ * A block takes three passes over memory, all in the output frame's buffer, which has
+ * azimuth_length rows of `samples` columns:
+ *
+ *   1. Columns. Pulse i of the input frame, as (sample - bias) * gain[i], goes to the row
+ *      (block.first_row + i) mod azimuth_length; other rows are zero. Forward FFT.
+ *   2. Rows. Each Doppler row becomes a row of `columns` pixels, one segment at a time: see
+ *      chl_segment. Segments overlap in what they read.
+ *   3. Columns. Inverse FFT. The first `hop` rows are the output.
+ *
+ * No transform is normalised, and rows may be in any order between the passes. */
+#ifndef CHL_SAR_STRIPMAP_H
+#define CHL_SAR_STRIPMAP_H
+
+#include "dsp/phase.h"
+#include "dsp/window.h"
+#include "radar/radar.h"
+#include "sar/focus.h"
+
+/* Range transforms are no longer than this unless the pulse needs it: such a row fits in a GPU's
+ * shared memory. */
+#define CHL_USUAL_RANGE_LENGTH 16384
+
+typedef struct chl_stripmap {
+    chl_radar radar;
+    chl_algorithm algorithm;
+    chl_window window;
+    chl_cf32 bias;
+
+    chl_type type;           /* of the input */
+    int64_t pulses, samples; /* of the whole input */
+    int64_t rows, columns;   /* of the whole image; columns <= samples */
+    chl_grid grid;
+
+    chl_band doppler_band;  /* in Hz, about the centroid */
+    double max_lag_s;       /* no pulse further than this from a point's beam centre is used */
+    double low_hz, high_hz; /* the Doppler rows that hold anything */
+    int64_t azimuth_length;
+    chl_region region;
+
+    chl_band range_band;          /* in cycles per sample */
+    double mean_square_frequency; /* over the weighted chirp, in the same unit */
+    double reach;                 /* of the range filter either side of a pixel, in samples */
+    int64_t range_length;
+    int64_t segments, segment_columns; /* the last segment may be narrower */
+    double phase_error_rad;            /* the worst that the approximations leave, about */
+} chl_stripmap;
+
+/* The parameters of one frame. */
+typedef struct chl_block {
+    int32_t first_row; /* in [0, azimuth_length) */
+    int32_t pulses;    /* at most azimuth_length */
+} chl_block;
+
+/* The work on one segment of one Doppler row. With n = range_length:
+ *
+ *   x[m] = row[first_sample + m] for m < samples, and 0 up to n
+ *   x[m] *= scaling(m)                            chirp scaling only
+ *   X = FFT(x);  X[k] *= weights[k] * filter(k as a signed index, in [-n/2, n/2));  y = IFFT(X)
+ *   z[i] = y[i]                                   chirp scaling
+ *   z[i] = y at position + i * step, by dsp/sinc.h    range-Doppler; all taps lie in [0, n)
+ *   pixel[segment * segment_columns + i] = gain * azimuth(i) * z[i] for i < columns
+ *
+ * The segment's other pixels are 0; `columns` may be 0. `scaling` and `azimuth` are quadratic. */
+typedef struct chl_segment {
+    int32_t first_sample, samples, columns;
+    float gain;
+    int64_t position, step;
+    chl_phase scaling, filter, azimuth;
+} chl_segment;
+
+#ifndef __CUDACC__
+chl_status chl_stripmap_plan(const chl_focus_config *config, const chl_port *in, chl_stripmap *plan,
+                             chl_error *error);
+
+/* The pixels [first row, end row) x [first column, end column) that have their whole pulse, and
+ * their whole aperture in a beam whose Doppler band is `beam_hz` wide. */
+void chl_stripmap_valid(const chl_stripmap *plan, double beam_hz, int64_t valid[static 4]);
+
+/* `bin` is the row's index in an azimuth spectrum of natural order. */
+chl_segment chl_stripmap_segment(const chl_stripmap *plan, int64_t bin, int64_t segment);
+
+/* The range filter's magnitude, for each of range_length bins in natural order. */
+void chl_stripmap_weights(const chl_stripmap *plan, float *weights);
+
+/* The fraction of the sampled band that the chirp fills: the argument of chl_sinc_table. */
+double chl_stripmap_occupancy(const chl_stripmap *plan);
+#endif
+
+#endif

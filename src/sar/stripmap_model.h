@@ -1,0 +1,71 @@
+/* A point's echo in the two-dimensional frequency domain: what planning and filters share.
+ *
+ * With nu the range frequency in cycles per sample, e = sample_rate / carrier, and s and D the
+ * sine and cosine of the squint of a Doppler row, stationary phase gives a point at closest range
+ * R0 the phase, in turns,
+ *
+ *     -nu^2 / (2 kappa) - (2 R0 / wavelength) sqrt((1 + e nu)^2 - s^2)
+ *
+ * where kappa is the chirp rate in cycles per sample squared. The root's Taylor series in nu has
+ * the azimuth phase as its constant, the migration as its slope, and the coupling of range and
+ * azimuth, which secondary range compression removes, as the rest. */
+#ifndef CHL_SAR_STRIPMAP_MODEL_H
+#define CHL_SAR_STRIPMAP_MODEL_H
+
+#include "radar/physics.h"
+#include "sar/stripmap.h"
+
+typedef struct chl_doppler_row {
+    double frequency_hz, cosine;
+    double stretch;     /* input samples per image column */
+    double first_index; /* the input sample at the centre of the echo of column 0 */
+    int64_t columns;    /* from column 0, those within max_lag_s of the beam's centre */
+    double coupling[4]; /* the terms in nu^2 to nu^5, in turns per metre of closest range */
+} chl_doppler_row;
+
+static inline double chl_column_range_m(const chl_stripmap *plan, double column) {
+    return plan->grid.first_range_m + column * plan->grid.range_step_m;
+}
+
+static inline double chl_chirp_rate_per_sample(const chl_radar *radar) {
+    return radar->chirp_rate_hz_per_s / (radar->sample_rate_hz * radar->sample_rate_hz);
+}
+
+static inline chl_doppler_row chl_doppler_row_at(const chl_stripmap *plan, double frequency_hz) {
+    const chl_radar *radar = &plan->radar;
+    const double step_m = chl_sample_step_m(radar), cosine = chl_squint_cosine(radar, frequency_hz);
+    const double lag_s_per_m = fabs(chl_time_to_closest_s(radar, frequency_hz, 1) -
+                                    chl_time_to_closest_s(radar, radar->doppler_centroid_hz, 1));
+    const double last_column =
+        (plan->max_lag_s / fmax(lag_s_per_m, 1e-30) - plan->grid.first_range_m) /
+        plan->grid.range_step_m;
+    const double s2 = 1 - cosine * cosine;
+    const double ratio = radar->sample_rate_hz / radar->carrier_hz / (cosine * cosine);
+    const double second = s2 * cosine * ratio * ratio / chl_wavelength_m(radar);
+    return (chl_doppler_row){
+        .frequency_hz = frequency_hz,
+        .cosine = cosine,
+        .stretch = plan->grid.range_step_m / (step_m * cosine),
+        .first_index = (plan->grid.first_range_m / cosine - chl_first_centre_m(radar)) / step_m,
+        .columns = (int64_t)fmax(0, fmin(last_column + 1, (double)plan->columns)),
+        .coupling = {second, -second * ratio, second * ratio * ratio * (4 + s2) / 4,
+                     -second * ratio * ratio * ratio * (4 + 3 * s2) / 4},
+    };
+}
+
+/* One over the chirp rate that a point shows in this row, coupling included. */
+static inline double chl_inverse_rate(const chl_stripmap *plan, const chl_doppler_row *row,
+                                      double range_m) {
+    return 1 / chl_chirp_rate_per_sample(&plan->radar) - 2 * row->coupling[0] * range_m;
+}
+
+/* That rate. Where the coupling all but cancels the chirp it is bounded, and chirp scaling is
+ * wrong; the plan's phase error says so. */
+static inline double chl_coupled_rate(const chl_stripmap *plan, const chl_doppler_row *row,
+                                      double range_m) {
+    const double inverse = chl_inverse_rate(plan, row, range_m);
+    const double least = 0.05 / fabs(chl_chirp_rate_per_sample(&plan->radar));
+    return 1 / copysign(fmax(fabs(inverse), least), inverse);
+}
+
+#endif
