@@ -1,0 +1,42 @@
+/* Output files that appear whole or not at all, even if the process is killed. They are not synced,
+ * so this does not cover a power cut. */
+#ifndef CHL_IO_ATOMIC_FILE_H
+#define CHL_IO_ATOMIC_FILE_H
+
+#include "core/error.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* All zeros is a closed one. */
+typedef struct chl_atomic_file {
+    bool open;
+    int descriptor;           /* to write to */
+    bool direct;              /* a device, a FIFO or standard output, which is written as it is */
+    char path[PATH_MAX];      /* for messages */
+    char target[PATH_MAX];    /* `path` past any symbolic links, which stay */
+    char temporary[PATH_MAX]; /* empty while the file has no name */
+} chl_atomic_file;
+
+/* Says whether `path` could be written, and changes nothing. */
+chl_status chl_atomic_file_check(const char *path, chl_error *error);
+
+/* "-" is standard output. A path that cannot be written is CHL_INVALID; a full disk, CHL_FAILED. */
+chl_status chl_atomic_file_open(chl_atomic_file *file, const char *path, chl_error *error);
+
+chl_status chl_atomic_file_write(chl_atomic_file *file, const void *bytes, size_t size,
+                                 chl_error *error);
+
+/* Puts `file` in place, and with it `companion`, which may be NULL. If either fails, what was at
+ * both paths stays. */
+chl_status chl_atomic_file_commit(chl_atomic_file *file, chl_atomic_file *companion,
+                                  chl_error *error);
+
+/* Always needed. Without a commit, it discards what was written. */
+void chl_atomic_file_close(chl_atomic_file *file);
+
+/* All of the above, for a file that is ready in memory. */
+chl_status chl_file_write(const char *path, const void *bytes, size_t size, chl_error *error);
+
+#endif

@@ -1,0 +1,106 @@
+#include "io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static chl_status measure(int file, int64_t *size, chl_error *error) {
+    struct stat facts;
+    if (fstat(file, &facts) != 0)
+        return chl_fail(error, CHL_FAILED, "%s", strerror(errno));
+    if (S_ISDIR(facts.st_mode))
+        return chl_fail(error, CHL_INVALID, "expected a file, found a directory");
+    if (!S_ISREG(facts.st_mode))
+        return chl_fail(error, CHL_INVALID,
+                        "expected a regular file, found a pipe or device; save the data first, "
+                        "since it is not read in order");
+    if (facts.st_size == 0)
+        return chl_fail(error, CHL_INVALID, "expected samples, found an empty file");
+    *size = facts.st_size;
+    return CHL_OK;
+}
+
+chl_status chl_file_open(const char *path, int *file, int64_t *size, chl_error *error) {
+    *file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a FIFO would wait for a writer */
+    if (*file < 0)
+        return chl_fail(error, CHL_INVALID, "%s", strerror(errno));
+    const chl_status status = measure(*file, size, error);
+    if (status != CHL_OK)
+        chl_file_close(file);
+    return status;
+}
+
+chl_status chl_file_read_at(int file, int64_t offset, void *bytes, size_t size, chl_error *error) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t count = pread(file, (char *)bytes + done, size - done, offset + (off_t)done);
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0)
+            return chl_fail(error, CHL_INVALID,
+                            "truncated: expected %zu bytes at offset %" PRId64 ", found %zu", size,
+                            offset, done);
+        else if (errno != EINTR)
+            return chl_fail(error, CHL_FAILED, "cannot read: %s", strerror(errno));
+    }
+    return CHL_OK;
+}
+
+chl_status chl_file_put(int file, const void *bytes, size_t size, chl_error *error) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t count = write(file, (const char *)bytes + done, size - done);
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            return chl_fail(error, CHL_FAILED, "cannot write: %s", strerror(errno));
+    }
+    return CHL_OK;
+}
+
+/* /var/tmp comes first because /tmp is often memory, which is what these files are to spare. */
+static const char *scratch_folder(void) {
+    const char *chosen = secure_getenv("TMPDIR");
+    if (chosen && *chosen)
+        return chosen;
+    return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
+static chl_status blame_scratch(chl_error *error) {
+    chl_error_prefix(error, "a temporary file in %s (TMPDIR chooses the folder)", scratch_folder());
+    return CHL_FAILED;
+}
+
+chl_status chl_scratch_open(int *file, chl_error *error) {
+    *file = open(scratch_folder(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (*file >= 0)
+        return CHL_OK;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/chirpline-XXXXXX", scratch_folder());
+    *file = mkostemp(path, O_CLOEXEC);
+    if (*file < 0) {
+        chl_error_set(error, "cannot create: %s", strerror(errno));
+        return blame_scratch(error);
+    }
+    unlink(path);
+    return CHL_OK;
+}
+
+chl_status chl_scratch_write_at(int file, int64_t offset, const void *bytes, size_t size,
+                                chl_error *error) {
+    if (lseek(file, offset, SEEK_SET) < 0)
+        chl_error_set(error, "cannot seek: %s", strerror(errno));
+    else if (chl_file_put(file, bytes, size, error) == CHL_OK)
+        return CHL_OK;
+    return blame_scratch(error);
+}
+
+void chl_file_close(int *file) {
+    if (*file >= 0)
+        close(*file);
+    *file = -1;
+}

@@ -1,0 +1,30 @@
+/* Whole reads and writes on file descriptors, and temporary files. Callers add the file's name to
+ * the messages. */
+#ifndef CHL_IO_FILE_H
+#define CHL_IO_FILE_H
+
+#include "core/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Opens a regular file that is not empty. On failure, `*file` is -1. */
+chl_status chl_file_open(const char *path, int *file, int64_t *size, chl_error *error);
+
+/* A file that ends too soon is CHL_INVALID. */
+chl_status chl_file_read_at(int file, int64_t offset, void *bytes, size_t size, chl_error *error);
+
+/* Writes at the file's position, so it suits pipes too. */
+chl_status chl_file_put(int file, const void *bytes, size_t size, chl_error *error);
+
+/* Makes a file without a name, which goes when it is closed: in TMPDIR, else /var/tmp or /tmp. */
+chl_status chl_scratch_open(int *file, chl_error *error);
+
+/* Writes to such a file. The message says where it is, and how to move it. */
+chl_status chl_scratch_write_at(int file, int64_t offset, const void *bytes, size_t size,
+                                chl_error *error);
+
+/* Closes `*file` unless it is -1, and makes it -1. */
+void chl_file_close(int *file);
+
+#endif

@@ -1,0 +1,32 @@
+#include "io/input.h"
+
+#include "core/module.h"
+#include "io/file.h"
+
+#include <sys/mman.h>
+
+chl_status chl_input_open_by_module(chl_input *input, const char *module, const char *package,
+                                    const char *symbol, chl_error *error) {
+    const void *address;
+    CHL_TRY(chl_module_symbol(module, package, symbol, &address, error));
+    return ((const chl_input_module *)address)->open(input, error);
+}
+
+void chl_input_hold(chl_input *input, size_t bytes) {
+    input->held_bytes += bytes;
+    input->spare_bytes -= bytes < input->spare_bytes ? bytes : input->spare_bytes;
+}
+
+chl_status chl_input_unpack(chl_input *input, int64_t size, chl_unpacker *unpack, void *context,
+                            chl_error *error) {
+    int file = (size_t)size <= input->spare_bytes ? memfd_create("chirpline", MFD_CLOEXEC) : -1;
+    if (file >= 0)
+        chl_input_hold(input, (size_t)size);
+    else
+        CHL_TRY(chl_scratch_open(&file, error));
+    const chl_status status = unpack(context, file, error);
+    chl_file_close(&input->file);
+    input->file = file;
+    input->file_bytes = size;
+    return status;
+}

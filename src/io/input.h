@@ -1,0 +1,75 @@
+/* What the reader asks of a format: to find where the samples lie. */
+#ifndef CHL_IO_INPUT_H
+#define CHL_IO_INPUT_H
+
+#include "core/options.h"
+#include "io/layout.h"
+
+#define CHL_VARIABLE_BYTES 256 /* a name such as "data.fp", with its terminator */
+
+/* In the order of the choices of the `format` option. */
+typedef enum chl_format {
+    CHL_FORMAT_AUTO,
+    CHL_FORMAT_NPY,
+    CHL_FORMAT_MAT,
+    CHL_FORMAT_SIGMF,
+    CHL_FORMAT_TIFF,
+    CHL_FORMAT_CI8, /* raw, from here on */
+    CHL_FORMAT_CU8,
+    CHL_FORMAT_CI16,
+    CHL_FORMAT_CF32,
+} chl_format;
+
+/* chl_reader_options explains each field. */
+typedef struct chl_reader_config {
+    chl_format format;
+    const char *variable;
+    int64_t samples, header_bytes, line_prefix_bytes, line_suffix_bytes;
+    int byte_order; /* 1 is big-endian */
+    double iq_offset;
+    bool transpose, conjugate;
+} chl_reader_config;
+
+typedef struct chl_input {
+    /* Given. `path` and the text in `config` last only while the file is being opened. */
+    const char *path;
+    chl_reader_config config;
+    size_t spare_bytes; /* what the format may use, less what it holds; at least 256 KiB at first */
+
+    /* Open on `path`, except for SigMF. A format may put another file in its place. */
+    int file;
+    int64_t file_bytes;
+
+    /* Found. */
+    chl_layout layout;
+    char variable[CHL_VARIABLE_BYTES];
+    chl_options *radar;
+    size_t held_bytes;
+} chl_input;
+
+/* The reader puts the file's name before the message, and releases `file` and `radar`. */
+typedef chl_status chl_input_open(chl_input *input, chl_error *error);
+
+chl_input_open chl_npy_open, chl_mat_open, chl_sigmf_open, chl_raw_open;
+
+/* What a module that reads a format exports. */
+typedef struct chl_input_module {
+    chl_input_open *open;
+} chl_input_module;
+
+/* Calls the chl_input_module named `symbol` in `module`, which needs the Debian `package`. */
+chl_status chl_input_open_by_module(chl_input *input, const char *module, const char *package,
+                                    const char *symbol, chl_error *error);
+
+/* Writes `size` bytes of unpacked samples to `file`, with chl_scratch_write_at. */
+typedef chl_status chl_unpacker(void *context, int file, chl_error *error);
+
+/* Replaces `input->file` by what `unpack` writes: in memory if `size` can be spared, and otherwise
+ * in a temporary file. */
+chl_status chl_input_unpack(chl_input *input, int64_t size, chl_unpacker *unpack, void *context,
+                            chl_error *error);
+
+/* Counts memory that the format holds. */
+void chl_input_hold(chl_input *input, size_t bytes);
+
+#endif

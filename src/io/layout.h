@@ -1,0 +1,56 @@
+/* Where an array's samples lie in a file. Every format comes down to this, once anything that is
+ * compressed has been unpacked, so one piece of code reads them all. */
+#ifndef CHL_IO_LAYOUT_H
+#define CHL_IO_LAYOUT_H
+
+#include "io/scalar.h"
+
+#define CHL_MAX_AXES 32
+#define CHL_MAX_LENGTH ((int64_t)INT32_MAX) /* of rows, and of columns */
+
+typedef struct chl_plane {
+    const chl_scalar *scalar;
+    int64_t offset;     /* of the first line's first sample */
+    int64_t line_bytes; /* from one line to the next */
+} chl_plane;
+
+/* A line is a run of adjacent samples: a row, or if `transposed` a column. */
+typedef struct chl_layout {
+    int64_t lines, samples;
+    chl_plane planes[2]; /* interleaved I and Q in the first, or if `planar` one in each */
+    bool planar, q_first, big_endian, transposed;
+    const chl_scalar *scalar; /* what the values are; MATLAB may store them as something smaller */
+    double zero;              /* the stored value that means zero */
+    bool conjugate;
+} chl_layout;
+
+/* An array's size as its file states it. */
+typedef struct chl_shape {
+    int axes;
+    int64_t lengths[CHL_MAX_AXES];
+    bool is_complex;   /* otherwise the last axis must be I and Q */
+    bool column_major; /* the first axis varies fastest */
+} chl_shape;
+
+typedef struct chl_shape_text {
+    char text[96];
+} chl_shape_text;
+
+/* "1536 x 2048". */
+chl_shape_text chl_shape_describe(const chl_shape *shape);
+
+/* How many axes of complex samples are longer than 1, or -1 if there are no complex samples. */
+int chl_shape_rank(const chl_shape *shape);
+
+/* Lays out an array of `scalar` that starts at `offset` and has no gaps. `samples`, unless 0, cuts
+ * a vector into rows. The file's size is not checked, but the array's is under 2^60 bytes. */
+chl_status chl_layout_from_shape(chl_layout *layout, const chl_shape *shape,
+                                 const chl_scalar *scalar, int64_t offset, int64_t samples,
+                                 chl_error *error);
+
+/* The bytes that the samples of such an array take. */
+static inline int64_t chl_layout_bytes(const chl_layout *layout) {
+    return 2 * layout->lines * layout->samples * layout->scalar->bytes;
+}
+
+#endif

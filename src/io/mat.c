@@ -1,0 +1,96 @@
+/* Tells MAT v5 from v7.3, and chooses among a file's variables. */
+#include "io/mat.h"
+
+#include "core/text.h"
+#include "io/file.h"
+
+#include <string.h>
+
+/* A matrix beats the vectors saved with it, such as a chirp's replica, unless --samples says that
+ * the echoes may be a vector. 0 rules a variable out. */
+static int merit_of(const chl_reader_config *config, const chl_mat_variable *variable) {
+    if (config->variable)
+        return !strcmp(config->variable, variable->name);
+    const int rank = variable->scalar ? chl_shape_rank(&variable->shape) : -1;
+    if (rank >= 2)
+        return 2;
+    if (rank == 1 && config->samples)
+        return 2;
+    return rank == 1 && (variable->shape.is_complex || variable->shape.axes > 2);
+}
+
+static void add_to_list(char *list, size_t size, const chl_mat_variable *variable) {
+    const char *kind = variable->shape.is_complex ? "complex" : "real";
+    chl_text_append(list, size, "%s%s (", *list ? ", " : "", variable->name);
+    if (variable->scalar)
+        chl_text_append(list, size, "%s %s)", chl_shape_describe(&variable->shape).text, kind);
+    else
+        chl_text_append(list, size, "not a numeric array)");
+    if (strlen(list) == size - 1)
+        memset(list + size - 4, '.', 3);
+}
+
+chl_status chl_mat_offer(chl_mat_choice *choice, const chl_mat_variable *variable, bool *taken,
+                         chl_error *error) {
+    if (++choice->offered > CHL_MAT_MAX_VARIABLES)
+        return chl_fail(error, CHL_INVALID, "more than the limit of %d variables and fields",
+                        CHL_MAT_MAX_VARIABLES);
+    add_to_list(choice->all, sizeof choice->all, variable);
+    const int merit = merit_of(choice->config, variable);
+    *taken = merit > choice->merit;
+    if (*taken) {
+        choice->chosen = *variable;
+        choice->merit = merit;
+        choice->ties = 0;
+        choice->best[0] = '\0';
+    }
+    if (merit && merit == choice->merit) {
+        choice->ties++;
+        add_to_list(choice->best, sizeof choice->best, variable);
+    }
+    return CHL_OK;
+}
+
+chl_status chl_mat_decide(const chl_mat_choice *choice, chl_input *input, chl_error *error) {
+    const chl_mat_variable *chosen = &choice->chosen;
+    const char *all = choice->offered ? choice->all : "no variables";
+    if (!choice->ties && choice->config->variable)
+        return chl_fail(error, CHL_INVALID, "expected an array named %.80s, found %s",
+                        choice->config->variable, all);
+    if (!choice->ties)
+        return chl_fail(error, CHL_INVALID,
+                        "expected a complex array, or one with a last axis of 2 for I and Q; "
+                        "found %s",
+                        all);
+    if (choice->ties > 1)
+        return chl_fail(error, CHL_INVALID,
+                        "%d arrays could be the samples; choose one with --variable: %s",
+                        choice->ties, choice->best);
+    if (!chosen->scalar)
+        return chl_fail(error, CHL_INVALID,
+                        "%s: expected a numeric array, found text, cells, a sparse matrix or the "
+                        "like; the file has %s",
+                        chosen->name, all);
+    memcpy(input->variable, chosen->name, sizeof input->variable);
+    const chl_status status = chl_layout_from_shape(&input->layout, &chosen->shape, chosen->scalar,
+                                                    0, choice->config->samples, error);
+    if (status != CHL_OK)
+        chl_error_prefix(error, "%s", chosen->name);
+    return status;
+}
+
+chl_status chl_mat_open(chl_input *input, chl_error *error) {
+    /* The header ends with a 16-bit version, and "MI" written as a 16-bit number. */
+    char header[CHL_MAT_HEADER_BYTES];
+    CHL_TRY(chl_file_read_at(input->file, 0, header, sizeof header, error));
+    const bool big_endian = !memcmp(header + 126, "MI", 2);
+    const bool marked = big_endian || !memcmp(header + 126, "IM", 2);
+    const int version = marked ? (unsigned char)header[big_endian ? 124 : 125] : 0;
+    if (version == 1)
+        return chl_mat5_open(input, big_endian, error);
+    if (version == 2)
+        return chl_input_open_by_module(input, "mat73", "libhdf5-dev", "chl_mat73_module", error);
+    return chl_fail(error, CHL_INVALID,
+                    "expected a MAT file of version 5 to 7.3, found no such header; from MATLAB "
+                    "or Octave, save with -v7");
+}

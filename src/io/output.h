@@ -1,0 +1,21 @@
+/* What the writer asks of a format. */
+#ifndef CHL_IO_OUTPUT_H
+#define CHL_IO_OUTPUT_H
+
+#include "core/array.h"
+
+/* NumPy and TIFF files are a header, and then the rows as they are in memory. */
+chl_status chl_npy_write_header(int file, int64_t rows, int64_t columns, chl_error *error);
+chl_status chl_tiff_write_header(int file, int64_t rows, int64_t columns, chl_error *error);
+
+/* A picture waits for all of its rows, since its stretch depends on them. */
+typedef struct chl_png chl_png;
+
+chl_status chl_png_create(int64_t rows, int64_t columns, chl_png **png, chl_error *error);
+chl_status chl_png_append(chl_png *png, const chl_array *rows, chl_error *error);
+chl_status chl_png_write(chl_png *png, int file, chl_error *error);
+
+/* Accepts NULL. */
+void chl_png_destroy(chl_png *png);
+
+#endif

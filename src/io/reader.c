@@ -1,0 +1,299 @@
+#include "io/reader.h"
+
+#include "core/memory.h"
+#include "core/numeric.h"
+#include "core/text.h"
+#include "io/file.h"
+#include "io/input.h"
+#include "io/region.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_BAND_BYTES (4 * CHL_MIB)
+
+const chl_option chl_reader_options[] = {
+    {CHL_OPTION(chl_reader_config, format, CHOICE),
+     "the input's format, if its contents and name do not tell; the last four are raw I/Q",
+     .choices = "auto|npy|mat|sigmf|tiff|ci8|cu8|ci16|cf32", .fallback = "auto"},
+    {CHL_OPTION(chl_reader_config, variable, TEXT),
+     "the array to take from a MAT file that has several, such as echoes or data.fp", "NAME"},
+    {CHL_OPTION(chl_reader_config, samples, INTEGER),
+     "complex samples in each line of a raw file, SigMF recording or vector", "N", .min = 1,
+     .max = CHL_MAX_LENGTH},
+    {CHL_OPTION(chl_reader_config, header_bytes, INTEGER),
+     "bytes to skip at the start of a raw file", "N", .max = 1e15},
+    {CHL_OPTION(chl_reader_config, line_prefix_bytes, INTEGER),
+     "bytes to skip before each line of a raw file", "N", .max = 1e9},
+    {CHL_OPTION(chl_reader_config, line_suffix_bytes, INTEGER),
+     "bytes to skip after each line of a raw file", "N", .max = 1e9},
+    {CHL_OPTION(chl_reader_config, byte_order, CHOICE), "the byte order of a raw file",
+     .choices = "little|big", .fallback = "little"},
+    {CHL_OPTION(chl_reader_config, iq_offset, REAL),
+     "the stored value that means zero; by default 0, or mid-scale if unsigned (127.5 for cu8)",
+     .min = -1e10, .max = 1e10},
+    {CHL_OPTION(chl_reader_config, transpose, FLAG), "the input has a pulse in each column"},
+    {CHL_OPTION(chl_reader_config, conjugate, FLAG), "negate Q, which mirrors the spectrum"},
+    {0},
+};
+
+struct chl_reader {
+    chl_reader_info info;
+    chl_input input;
+    char path[PATH_MAX], stored_type[32];
+    chl_tile tile;
+
+    /* A file stored by columns costs a system call per column however few rows are wanted, so
+     * short requests are served from a band of rows that was read ahead. */
+    chl_array band;
+    int64_t band_first_row;
+    size_t band_bytes;
+};
+
+static chl_status open_tiff(chl_input *input, chl_error *error) {
+    return chl_input_open_by_module(input, "tiff", "libtiff-dev", "chl_tiff_module", error);
+}
+
+static const struct {
+    const char *name;
+    chl_input_open *open;
+    const char *extensions[5];
+} formats[] = {
+    [CHL_FORMAT_NPY] = {"npy", chl_npy_open, {".npy", ".npz"}},
+    [CHL_FORMAT_MAT] = {"mat", chl_mat_open, {".mat"}},
+    [CHL_FORMAT_SIGMF] = {"sigmf", chl_sigmf_open, {".sigmf-meta", ".sigmf-data", ".sigmf"}},
+    [CHL_FORMAT_TIFF] = {"tiff", open_tiff, {".tif", ".tiff"}},
+    [CHL_FORMAT_CI8] = {"raw", chl_raw_open, {".ci8", ".cs8", ".sc8"}},
+    [CHL_FORMAT_CU8] = {"raw", chl_raw_open, {".cu8"}},
+    [CHL_FORMAT_CI16] = {"raw", chl_raw_open, {".ci16", ".cs16", ".sc16"}},
+    [CHL_FORMAT_CF32] = {"raw", chl_raw_open, {".cf32", ".fc32", ".cfile"}},
+};
+
+static chl_format format_by_name(const char *path) {
+    for (size_t i = CHL_FORMAT_NPY; i < CHL_COUNT(formats); i++)
+        for (const char *const *extension = formats[i].extensions; *extension; extension++)
+            if (chl_text_ends_with(path, *extension))
+                return (chl_format)i;
+    char meta[PATH_MAX + 16];
+    snprintf(meta, sizeof meta, "%s.sigmf-meta", path);
+    return access(meta, F_OK) == 0 ? CHL_FORMAT_SIGMF : CHL_FORMAT_AUTO;
+}
+
+static chl_format format_by_contents(int file) {
+    char start[6];
+    if (chl_file_read_at(file, 0, start, sizeof start, NULL) != CHL_OK)
+        return CHL_FORMAT_AUTO;
+    if (!memcmp(start, "\x93NUMPY", 6))
+        return CHL_FORMAT_NPY;
+    if (!memcmp(start, "MATLAB", 6))
+        return CHL_FORMAT_MAT;
+    static const char tiff[][4] = {
+        {'I', 'I', 42, 0}, {'M', 'M', 0, 42}, {'I', 'I', 43, 0}, {'M', 'M', 0, 43}};
+    for (size_t i = 0; i < CHL_COUNT(tiff); i++)
+        if (!memcmp(start, tiff[i], 4))
+            return CHL_FORMAT_TIFF;
+    return CHL_FORMAT_AUTO;
+}
+
+/* The option comes first, then the contents, then the name. SigMF opens its own files. */
+static chl_status open_and_identify(chl_input *input, chl_error *error) {
+    chl_format *format = &input->config.format;
+    const chl_format named = *format ? *format : format_by_name(input->path);
+    if (named == CHL_FORMAT_SIGMF) {
+        *format = named;
+        return CHL_OK;
+    }
+    CHL_TRY(chl_file_open(input->path, &input->file, &input->file_bytes, error));
+    const chl_format found = format_by_contents(input->file);
+    if (*format >= CHL_FORMAT_CI8 && found && !input->config.header_bytes)
+        return chl_fail(error, CHL_INVALID,
+                        "expected raw samples, found the header of the %s format; leave out "
+                        "--format, or skip the header with --header-bytes",
+                        formats[found].name);
+    if (!*format)
+        *format = found ? found : named;
+    if (!*format)
+        return chl_fail(error, CHL_INVALID,
+                        "expected NumPy, MAT, SigMF or TIFF, found none of them; for raw I/Q give "
+                        "--format ci8|cu8|ci16|cf32 and --samples");
+    return CHL_OK;
+}
+
+static chl_status refuse_idle_options(chl_format format, const chl_options *options,
+                                      chl_error *error) {
+    static const char *const raw_only[] = {"header_bytes", "line_prefix_bytes", "line_suffix_bytes",
+                                           "byte_order"};
+    const chl_setting *idle = NULL;
+    for (size_t i = 0; format < CHL_FORMAT_CI8 && !idle && i < CHL_COUNT(raw_only); i++)
+        idle = chl_options_find(options, raw_only[i]);
+    const char *suited = idle ? "raw" : "MAT";
+    if (!idle && format != CHL_FORMAT_MAT)
+        idle = chl_options_find(options, "variable");
+    if (!idle)
+        return CHL_OK;
+    chl_error_set(error, "applies only to %s files, and this one is %s", suited,
+                  formats[format].name);
+    return chl_setting_blame(idle, error);
+}
+
+/* Applies the options that suit every format, and describes the result. */
+static chl_status describe(chl_reader *self, chl_error *error) {
+    const chl_reader_config *config = &self->input.config;
+    chl_layout *layout = &self->input.layout;
+    layout->transposed ^= config->transpose;
+    layout->conjugate = config->conjugate;
+    layout->zero = isnan(config->iq_offset) ? chl_scalar_zero(layout->scalar) : config->iq_offset;
+    snprintf(self->stored_type, sizeof self->stored_type, "complex %s", layout->scalar->name);
+    self->info = (chl_reader_info){
+        .format = formats[config->format].name,
+        .stored_type = self->stored_type,
+        .variable = self->input.variable[0] ? self->input.variable : NULL,
+        .rows = layout->transposed ? layout->samples : layout->lines,
+        .columns = layout->transposed ? layout->lines : layout->samples,
+        .type = chl_scalar_sample_type(layout->scalar, layout->zero, layout->conjugate),
+        .radar = self->input.radar,
+    };
+    if (chl_max(layout->lines, layout->samples) > CHL_MAX_LENGTH)
+        return chl_fail(error, CHL_INVALID,
+                        "expected at most %" PRId64 " rows and columns, found %" PRId64
+                        " x %" PRId64,
+                        CHL_MAX_LENGTH, self->info.rows, self->info.columns);
+    return CHL_OK;
+}
+
+static chl_status open_input(chl_reader *self, const chl_options *options, size_t memory_bytes,
+                             chl_error *error) {
+    chl_input *input = &self->input;
+    /* The band's share is set aside first: without it reading is slow, while a temporary file in
+     * place of memory costs little. */
+    input->spare_bytes = memory_bytes > CHL_MIB ? memory_bytes : CHL_MIB;
+    chl_input_hold(input, sizeof *self);
+    const size_t band_share = (size_t)chl_min((int64_t)input->spare_bytes / 2, MAX_BAND_BYTES);
+    input->spare_bytes -= band_share;
+
+    CHL_TRY(open_and_identify(input, error));
+    CHL_TRY(refuse_idle_options(input->config.format, options, error));
+    CHL_TRY(formats[input->config.format].open(input, error));
+    CHL_TRY(describe(self, error));
+    if (input->layout.transposed) {
+        const int64_t count =
+            chl_min(self->info.rows * self->info.columns, (int64_t)band_share / 8);
+        self->band_bytes = (size_t)count * sizeof(chl_cf32);
+        if (!(self->band.data = chl_alloc(self->band_bytes, 1, error)))
+            return CHL_FAILED;
+    }
+    self->info.held_bytes = input->held_bytes + self->band_bytes;
+    return CHL_OK;
+}
+
+chl_status chl_reader_open(const char *path, const chl_options *options, size_t memory_bytes,
+                           chl_reader **reader, chl_error *error) {
+    *reader = NULL;
+    chl_reader_config config;
+    CHL_TRY(chl_table_bind(chl_reader_options, options, &config, error));
+    chl_reader *self = chl_alloc(1, sizeof *self, error);
+    if (!self)
+        return CHL_FAILED;
+    snprintf(self->path, sizeof self->path, "%s", path);
+    self->input = (chl_input){.path = path, .config = config, .file = -1};
+    const chl_status status = open_input(self, options, memory_bytes, error);
+    if (status != CHL_OK) {
+        chl_error_prefix(error, "%.400s", path);
+        chl_reader_close(self);
+        return status;
+    }
+    *reader = self;
+    return CHL_OK;
+}
+
+const chl_reader_info *chl_reader_describe(const chl_reader *reader) {
+    return &reader->info;
+}
+
+static chl_status read_through_band(chl_reader *self, int64_t first_row, int64_t capacity,
+                                    const chl_array *into, chl_error *error) {
+    chl_array *band = &self->band;
+    for (int64_t i = 0; i < into->rows; i++) {
+        const int64_t row = first_row + i;
+        if (band->type != into->type || row < self->band_first_row ||
+            row >= self->band_first_row + band->rows) {
+            const chl_array next = chl_array_view(
+                band->data, into->type, chl_min(capacity, self->info.rows - row), into->columns);
+            band->rows = 0;
+            CHL_TRY(chl_region_read(self->input.file, &self->input.layout, row, 0, &next,
+                                    &self->tile, error));
+            *band = next;
+            self->band_first_row = row;
+        }
+        memcpy(chl_array_row(into, i), chl_array_row(band, row - self->band_first_row),
+               (size_t)band->row_bytes);
+    }
+    return CHL_OK;
+}
+
+static chl_status check_finite(const chl_reader *self, int64_t first_row, int64_t first_column,
+                               const chl_array *into, chl_error *error) {
+    for (int64_t row = 0; row < into->rows; row++) {
+        const chl_cf32 *samples = chl_array_row(into, row);
+        const int64_t column = chl_find_not_finite(samples, into->columns);
+        if (column < 0)
+            continue;
+        const char *found = self->input.layout.scalar->bytes == 8
+                                ? "infinity, or a value too large for float32 (3.4e38),"
+                                : "infinity";
+        if (isnan(samples[column].re) || isnan(samples[column].im))
+            found = "NaN";
+        return chl_fail(
+            error, CHL_INVALID,
+            "expected finite samples, found %s at row %" PRId64 ", column %" PRId64 "%s", found,
+            first_row + row, first_column + column,
+            self->input.config.format == CHL_FORMAT_CF32 ? "; are --format and --byte-order right?"
+                                                         : "");
+    }
+    return CHL_OK;
+}
+
+static chl_status read_region(chl_reader *self, int64_t first_row, int64_t first_column,
+                              const chl_array *into, chl_error *error) {
+    const chl_reader_info *info = &self->info;
+    if (into->channels != 1 || (into->type != info->type && into->type != CHL_CF32))
+        return chl_fail(error, CHL_INVALID, "can only be read as one channel of %s or cf32",
+                        chl_type_name(info->type));
+    if (first_row < 0 || into->rows < 0 || into->rows > info->rows - first_row ||
+        first_column < 0 || into->columns < 0 || into->columns > info->columns - first_column)
+        return chl_fail(error, CHL_INVALID,
+                        "%" PRId64 " x %" PRId64 " samples at (%" PRId64 ", %" PRId64
+                        ") lie outside the array of %" PRId64 " x %" PRId64,
+                        into->rows, into->columns, first_row, first_column, info->rows,
+                        info->columns);
+    const int64_t band_rows =
+        (int64_t)(self->band_bytes / chl_type_bytes(into->type)) / info->columns;
+    if (into->columns == info->columns && into->rows < band_rows)
+        CHL_TRY(read_through_band(self, first_row, band_rows, into, error));
+    else
+        CHL_TRY(chl_region_read(self->input.file, &self->input.layout, first_row, first_column,
+                                into, &self->tile, error));
+    if (self->input.layout.scalar->kind == 'f')
+        return check_finite(self, first_row, first_column, into, error);
+    return CHL_OK;
+}
+
+chl_status chl_reader_read(chl_reader *reader, int64_t first_row, int64_t first_column,
+                           const chl_array *into, chl_error *error) {
+    const chl_status status = read_region(reader, first_row, first_column, into, error);
+    if (status != CHL_OK)
+        chl_error_prefix(error, "%.400s", reader->path);
+    return status;
+}
+
+void chl_reader_close(chl_reader *reader) {
+    if (!reader)
+        return;
+    chl_file_close(&reader->input.file);
+    chl_options_destroy(reader->input.radar);
+    chl_free(reader->band.data);
+    chl_free(reader);
+}

@@ -1,0 +1,211 @@
+/* SigMF recordings: NAME.sigmf-meta describes the samples in NAME.sigmf-data. */
+#include "core/memory.h"
+#include "core/numeric.h"
+#include "core/text.h"
+#include "io/file.h"
+#include "io/input.h"
+#include "io/json.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_META_BYTES (16 * CHL_MIB)
+enum { MAX_RADAR_KEYS = 1000 };
+
+typedef struct recording {
+    char meta_path[PATH_MAX + 16], data_path[2 * PATH_MAX];
+    const json_t *global, *captures;
+    chl_input *input;
+    int64_t sample_bytes, data_bytes; /* the latter without headers and trailer */
+} recording;
+
+/* Leaves `*count` alone if the key is absent. */
+static chl_status get_count(const json_t *object, const char *key, int64_t *count,
+                            chl_error *error) {
+    const json_t *item = json_object_get(object, key);
+    const double value = json_number_value(item);
+    if (!item)
+        return CHL_OK;
+    if (!json_is_number(item) || value < 0 || value > 0x1p53 || value != floor(value))
+        return chl_fail(error, CHL_INVALID, "%s: expected a whole number from 0 to 2^53", key);
+    *count = (int64_t)value;
+    return CHL_OK;
+}
+
+/* Such as "ci16_le": complex or real, the number's kind and bits, and its byte order. */
+static chl_status find_scalar(const json_t *global, const chl_scalar **scalar, bool *big_endian,
+                              chl_error *error) {
+    const char *type = json_string_value(json_object_get(global, "core:datatype"));
+    if (!type)
+        return chl_fail(error, CHL_INVALID,
+                        "expected SigMF metadata, found no core:datatype in \"global\"");
+    if (*type == 'r')
+        return chl_fail(error, CHL_INVALID,
+                        "core:datatype: expected complex samples, found real ones (%.20s)", type);
+    char *order = NULL;
+    const long bits = type[0] == 'c' && type[1] ? strtol(type + 2, &order, 10) : 0;
+    *scalar = order && bits % 8 == 0 ? chl_scalar_find(type[1], bits / 8) : NULL;
+    *big_endian = order && !strcmp(order, "_be");
+    if (!*scalar || !(*big_endian || !strcmp(order, "_le") || (bits == 8 && !*order)))
+        return chl_fail(error, CHL_INVALID,
+                        "core:datatype: expected one such as cf32_le, ci16_be or cu8, found %.20s",
+                        type);
+    return CHL_OK;
+}
+
+static chl_status set_radar_key(const recording *self, const char *key, const json_t *value,
+                                chl_error *error) {
+    char number[64] = "";
+    const char *text = json_is_string(value) ? json_string_value(value) : number;
+    if (json_is_array(value) || json_is_object(value))
+        return chl_fail(error, CHL_INVALID, "%.80s: expected one value, found a list or an object",
+                        key);
+    if (!value || json_is_null(value))
+        return CHL_OK;
+    if (text == number) /* jansson's spelling round-trips, whatever the locale */
+        json_dumpb(value, number, sizeof number - 1, JSON_ENCODE_ANY);
+    return chl_options_set_from(self->input->radar, key, text, self->meta_path, 0, error);
+}
+
+static chl_status read_radar(const recording *self, chl_error *error) {
+    json_t *radar = json_object_get(self->global, "chirpline:radar");
+    if (radar && (!json_is_object(radar) || json_object_size(radar) > MAX_RADAR_KEYS))
+        return chl_fail(error, CHL_INVALID,
+                        "chirpline:radar: expected an object with the keys of a radar file");
+    CHL_TRY(chl_options_create(&self->input->radar, error));
+    CHL_TRY(set_radar_key(self, "sample_rate_hz", json_object_get(self->global, "core:sample_rate"),
+                          error));
+    CHL_TRY(set_radar_key(self, "carrier_hz",
+                          json_object_get(json_array_get(self->captures, 0), "core:frequency"),
+                          error));
+    for (void *at = json_object_iter(radar); at; at = json_object_iter_next(radar, at))
+        CHL_TRY(set_radar_key(self, json_object_iter_key(at), json_object_iter_value(at), error));
+    if (!self->input->radar->first) {
+        chl_options_destroy(self->input->radar);
+        self->input->radar = NULL;
+    }
+    return CHL_OK;
+}
+
+static chl_status open_data(recording *self, chl_error *error) {
+    const char *name = json_string_value(json_object_get(self->global, "core:dataset"));
+    if (name && strchr(name, '/'))
+        return chl_fail(error, CHL_INVALID,
+                        "core:dataset: expected the name of a file in the same folder, found %.80s",
+                        name);
+    if (name) {
+        const char *slash = strrchr(self->meta_path, '/');
+        snprintf(self->data_path, sizeof self->data_path, "%.*s%s",
+                 slash ? (int)(slash + 1 - self->meta_path) : 0, self->meta_path, name);
+    }
+    const chl_status status =
+        chl_file_open(self->data_path, &self->input->file, &self->input->file_bytes, error);
+    if (status != CHL_OK && strcmp(self->data_path, self->input->path) != 0)
+        chl_error_prefix(error, "%.400s", self->data_path);
+    return status;
+}
+
+/* Sets `data_bytes`. `*scattered` says that there are headers among the samples. */
+static chl_status measure_data(recording *self, int64_t *first_header, bool *scattered,
+                               chl_error *error) {
+    int64_t skipped = 0;
+    CHL_TRY(get_count(self->global, "core:trailing_bytes", &skipped, error));
+    for (size_t i = 0; i < json_array_size(self->captures) && skipped <= (int64_t)1 << 53; i++) {
+        int64_t header = 0;
+        CHL_TRY(get_count(json_array_get(self->captures, i), "core:header_bytes", &header, error));
+        skipped += header;
+        if (i == 0)
+            *first_header = header;
+        else if (header)
+            *scattered = true;
+    }
+    self->data_bytes = self->input->file_bytes - skipped;
+    if (self->data_bytes <= 0 || self->data_bytes % self->sample_bytes)
+        return chl_fail(error, CHL_INVALID,
+                        "truncated: expected whole samples of %" PRId64 " bytes and %" PRId64
+                        " bytes of headers and trailer, found %" PRId64 " bytes",
+                        self->sample_bytes, skipped, self->input->file_bytes);
+    return CHL_OK;
+}
+
+/* Copies the samples of every capture, leaving out the header before each. */
+static chl_status gather(void *context, int file, chl_error *error) {
+    const recording *self = context;
+    const size_t captures = json_array_size(self->captures);
+    int64_t origin = 0, skipped = 0, done = 0;
+    CHL_TRY(get_count(json_array_get(self->captures, 0), "core:sample_start", &origin, error));
+    for (size_t i = 0; i < captures; i++) {
+        int64_t header = 0, next = -1;
+        CHL_TRY(get_count(json_array_get(self->captures, i), "core:header_bytes", &header, error));
+        CHL_TRY(
+            get_count(json_array_get(self->captures, i + 1), "core:sample_start", &next, error));
+        skipped += header;
+        const int64_t end =
+            i + 1 < captures ? (next - origin) * self->sample_bytes : self->data_bytes;
+        if (end < done || end > self->data_bytes)
+            return chl_fail(error, CHL_INVALID,
+                            "capture %zu: expected a core:sample_start that follows the one "
+                            "before and lies within the data",
+                            i + 1);
+        while (done < end) {
+            char bytes[32768];
+            const size_t size = (size_t)chl_min(sizeof bytes, end - done);
+            CHL_TRY(chl_file_read_at(self->input->file, skipped + done, bytes, size, error));
+            CHL_TRY(chl_scratch_write_at(file, done, bytes, size, error));
+            done += (int64_t)size;
+        }
+    }
+    return CHL_OK;
+}
+
+static chl_status open_described(recording *self, chl_error *error) {
+    chl_input *input = self->input;
+    int64_t channels = 1, samples = input->config.samples, offset = 0;
+    CHL_TRY(get_count(self->global, "core:num_channels", &channels, error));
+    if (channels != 1)
+        return chl_fail(error, CHL_INVALID,
+                        "core:num_channels: expected one channel, found %" PRId64, channels);
+    const chl_scalar *scalar;
+    bool big_endian, scattered = false;
+    CHL_TRY(find_scalar(self->global, &scalar, &big_endian, error));
+    if (!samples)
+        CHL_TRY(get_count(self->global, "chirpline:samples", &samples, error));
+    if (!samples)
+        return chl_fail(error, CHL_INVALID,
+                        "the recording does not say how long a pulse is; give --samples, or put "
+                        "chirpline:samples in \"global\"");
+    CHL_TRY(read_radar(self, error));
+    CHL_TRY(open_data(self, error));
+    self->sample_bytes = (int64_t)2 * scalar->bytes;
+    CHL_TRY(measure_data(self, &offset, &scattered, error));
+    const chl_shape shape = {1, {self->data_bytes / self->sample_bytes}, .is_complex = true};
+    CHL_TRY(chl_layout_from_shape(&input->layout, &shape, scalar, scattered ? 0 : offset, samples,
+                                  error));
+    input->layout.big_endian = big_endian;
+    return scattered ? chl_input_unpack(input, self->data_bytes, gather, self, error) : CHL_OK;
+}
+
+chl_status chl_sigmf_open(chl_input *input, chl_error *error) {
+    const char *path = input->path;
+    if (chl_text_ends_with(path, ".sigmf"))
+        return chl_fail(error, CHL_INVALID,
+                        "expected a SigMF pair, found the name of an archive; unpack it with "
+                        "tar xf, and give the .sigmf-meta file");
+    recording self = {.input = input};
+    const bool named =
+        chl_text_ends_with(path, ".sigmf-meta") || chl_text_ends_with(path, ".sigmf-data");
+    const int stem = (int)(strlen(path) - (named ? strlen(".sigmf-meta") : 0));
+    snprintf(self.meta_path, sizeof self.meta_path, "%.*s.sigmf-meta", stem, path);
+    snprintf(self.data_path, sizeof self.data_path, "%.*s.sigmf-data", stem, path);
+
+    json_t *meta;
+    CHL_TRY(chl_json_read(self.meta_path, MAX_META_BYTES, &meta, error));
+    self.global = json_object_get(meta, "global");
+    self.captures = json_object_get(meta, "captures");
+    const chl_status status = open_described(&self, error);
+    json_decref(meta);
+    return status;
+}
