@@ -2,3 +2,17 @@ target_sources(chirpline_objects PRIVATE
                atomic_file.c file.c gain.c input.c json.c layout.c mat.c mat5.c mat5_stream.c npy.c
                png.c raw.c reader.c region.c scalar.c sidecar.c sigmf.c stretch.c tiff_header.c
                writer.c)
+
+# Each of these libraries loads dozens of others, which only the files that need them should pay for.
+function(chirpline_add_format name library package)
+  pkg_check_modules(${name}_library QUIET IMPORTED_TARGET ${library})
+  if(${name}_library_FOUND)
+    chirpline_add_module(${name} ${name}.c)
+    target_link_libraries(chirpline_${name} PRIVATE PkgConfig::${name}_library)
+  else()
+    message(STATUS "The ${name} reader is left out: install ${package} to build it")
+  endif()
+endfunction()
+
+chirpline_add_format(mat73 hdf5>=1.10.7 libhdf5-dev)
+chirpline_add_format(tiff libtiff-4>=4.5 libtiff-dev)
