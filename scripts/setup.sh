@@ -50,7 +50,7 @@ install_packages() {
 # Installs what the build needs, and any further packages named.
 install_build_packages() {
     install_packages build-essential cmake pkg-config libfftw3-dev libyaml-dev libjansson-dev \
-        libpng-dev zlib1g-dev libtiff-dev libmatio-dev libhdf5-dev "$@"
+        libpng-dev zlib1g-dev libtiff-dev libhdf5-dev "$@"
 }
 
 # The same, with what the tests need.

@@ -1,20 +1,16 @@
 #include "io/input.h"
 
-#include "core/module.h"
 #include "io/file.h"
 
 #include <sys/mman.h>
 
-chl_status chl_input_open_by_module(chl_input *input, const char *module, const char *package,
-                                    const char *symbol, chl_error *error) {
-    const void *address;
-    CHL_TRY(chl_module_symbol(module, package, symbol, &address, error));
-    return ((const chl_input_module *)address)->open(input, error);
+void chl_input_borrow(chl_input *input, size_t bytes) {
+    input->spare_bytes -= bytes < input->spare_bytes ? bytes : input->spare_bytes;
 }
 
 void chl_input_hold(chl_input *input, size_t bytes) {
     input->held_bytes += bytes;
-    input->spare_bytes -= bytes < input->spare_bytes ? bytes : input->spare_bytes;
+    chl_input_borrow(input, bytes);
 }
 
 chl_status chl_input_unpack(chl_input *input, int64_t size, chl_unpacker *unpack, void *context,

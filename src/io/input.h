@@ -57,7 +57,9 @@ typedef struct chl_input_module {
     chl_input_open *open;
 } chl_input_module;
 
-/* Calls the chl_input_module named `symbol` in `module`, which needs the Debian `package`. */
+/* Calls the chl_input_module named `symbol` in `module`, which needs the Debian `package`. It runs
+ * in a child process, so the memory that it uses is free again afterwards, and it cannot set
+ * `radar`. */
 chl_status chl_input_open_by_module(chl_input *input, const char *module, const char *package,
                                     const char *symbol, chl_error *error);
 
@@ -69,7 +71,10 @@ typedef chl_status chl_unpacker(void *context, int file, chl_error *error);
 chl_status chl_input_unpack(chl_input *input, int64_t size, chl_unpacker *unpack, void *context,
                             chl_error *error);
 
-/* Counts memory that the format holds. */
+/* Takes memory that is needed only while opening out of `spare_bytes`. */
+void chl_input_borrow(chl_input *input, size_t bytes);
+
+/* The same, for memory that stays in use until the reader is closed. */
 void chl_input_hold(chl_input *input, size_t bytes);
 
 #endif

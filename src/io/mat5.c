@@ -229,7 +229,7 @@ chl_status chl_mat5_open(chl_input *input, bool big_endian, chl_error *error) {
     parser *self = chl_alloc(1, sizeof *self, error);
     if (!self)
         return CHL_FAILED;
-    chl_input_hold(input, sizeof *self + INFLATER_BYTES);
+    chl_input_borrow(input, sizeof *self + INFLATER_BYTES);
     self->stream.file = input->file;
     self->big_endian = big_endian;
     self->choice.config = &input->config;

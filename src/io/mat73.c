@@ -21,7 +21,7 @@ typedef struct dataset {
     hid_t data, space, properties;
     hid_t stored_type, packed_type; /* as the file has it, and as we want it */
     int axes;
-    hsize_t lengths[H5S_MAX_RANK], chunk[H5S_MAX_RANK];
+    hsize_t lengths[H5S_MAX_RANK], max_lengths[H5S_MAX_RANK], chunk[H5S_MAX_RANK];
     size_t item_bytes;
 } dataset;
 
@@ -96,7 +96,7 @@ static chl_status open_dataset(hid_t place, const char *name, dataset *self,
     self->space = H5Dget_space(self->data);
     self->properties = H5Dget_create_plist(self->data);
     self->stored_type = H5Dget_type(self->data);
-    self->axes = H5Sget_simple_extent_dims(self->space, self->lengths, NULL);
+    self->axes = H5Sget_simple_extent_dims(self->space, self->lengths, self->max_lengths);
     if (self->axes < 0 || self->properties < 0 || self->stored_type < 0)
         return damaged(error);
 
@@ -267,10 +267,11 @@ static chl_status unpack(dataset *array, bool chunked, chl_input *input, chl_err
     for (int i = 0; i < array->axes; i++) {
         array->chunk[i] = chunked ? array->chunk[i] : 1;
         chunk_bytes *= (double)array->chunk[i];
+        if (array->chunk[i] < 1 || array->chunk[i] > array->max_lengths[i])
+            return chl_fail(error, CHL_INVALID, "corrupt: its chunks do not fit the array");
     }
     /* HDF5 holds a chunk as it is stored, and inflates it into a buffer that grows by doubling. */
-    if (chunk_bytes < 1 ||
-        (chunk_bytes > ALLOWED_CHUNK_BYTES && 4 * chunk_bytes > (double)input->spare_bytes))
+    if (chunk_bytes > ALLOWED_CHUNK_BYTES && 4 * chunk_bytes > (double)input->spare_bytes)
         return chl_fail(error, CHL_INVALID,
                         "its chunks of %.0f MiB take four times that to unpack; raise --memory, "
                         "or save it with smaller chunks",
@@ -278,7 +279,7 @@ static chl_status unpack(dataset *array, bool chunked, chl_input *input, chl_err
     CHL_TRY(check_complete(array, chunked, error));
     copy work = {.array = array};
     const size_t slab_bytes = choose_slab(array, chunked, work.slab);
-    chl_input_hold(input, slab_bytes + 3 * (size_t)chunk_bytes);
+    chl_input_borrow(input, slab_bytes + 3 * (size_t)chunk_bytes);
     if (!(work.buffer = chl_alloc(slab_bytes, 1, error)))
         return CHL_FAILED;
     const chl_status status =
@@ -338,8 +339,8 @@ static hid_t make_frugal_access(void) {
 }
 
 static chl_status open_mat73(chl_input *input, chl_error *error) {
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* for good: HDF5 would also print at exit */
-    chl_input_hold(input, LIBRARY_BYTES);
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* or it prints its errors */
+    chl_input_borrow(input, LIBRARY_BYTES);
     const hid_t access = make_frugal_access();
     const hid_t file = H5Fopen(input->path, H5F_ACC_RDONLY, access);
     const chl_status status = file < 0 ? damaged(error) : choose_and_locate(file, input, error);

@@ -101,7 +101,7 @@ static chl_status unpack(image *self, chl_input *input, chl_error *error) {
                         "its strips or tiles of %.0f MiB take twice that to unpack; raise "
                         "--memory, or save it with smaller ones",
                         block_bytes / CHL_MIB);
-    chl_input_hold(input, 2 * (size_t)block_bytes);
+    chl_input_borrow(input, 2 * (size_t)block_bytes);
     if (!(self->block = chl_alloc((size_t)block_bytes, 1, error)))
         return CHL_FAILED;
     return chl_input_unpack(input, chl_layout_bytes(&input->layout), copy_image, self, error);
@@ -134,7 +134,7 @@ static chl_status locate(image *self, chl_input *input, chl_error *error) {
 
 static chl_status open_tiff(chl_input *input, chl_error *error) {
     image self = {0};
-    chl_input_hold(input, LIBRARY_BYTES);
+    chl_input_borrow(input, LIBRARY_BYTES);
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
     if (!options)
         return chl_fail(error, CHL_FAILED, "out of memory");
