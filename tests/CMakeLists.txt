@@ -11,6 +11,7 @@ file(GLOB helpers CONFIGURE_DEPENDS unit/*.c)
 list(REMOVE_ITEM helpers ${programs})
 add_library(test_helpers STATIC ${helpers})
 target_link_libraries(test_helpers PUBLIC chirpline_internal PkgConfig::cmocka)
+target_compile_definitions(test_helpers PUBLIC FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 foreach(source ${programs})
   get_filename_component(name ${source} NAME_WE)
