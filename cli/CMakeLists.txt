@@ -1,6 +1,9 @@
 add_executable(chirpline_command
                arguments.c
+               bench.c
+               focus.c
                help.c
+               info.c
                init.c
                main.c)
 target_link_libraries(chirpline_command PRIVATE chirpline_internal)

@@ -15,6 +15,9 @@ typedef struct command {
     void (*print)(const json_t *result, FILE *out);
 } command;
 
+extern const command bench_command;
+extern const command focus_command;
+extern const command info_command;
 extern const command init_command;
 
 /* What the command line says, beyond the job's options. */

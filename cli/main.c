@@ -10,7 +10,10 @@
 #include <unistd.h>
 
 static const command *const commands[] = {
+    &focus_command,
     &init_command,
+    &info_command,
+    &bench_command,
 };
 
 double number_at(const json_t *object, const char *key) {
@@ -81,7 +84,7 @@ static chl_status run_job(const command *self, const chl_options *options, const
         json_dumpf(result, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
         putchar('\n');
     } else if (result && !found->quiet) {
-        self->print(result, streaming ? stderr : stdout);
+        self->print(result, streaming && json_object_get(result, "output") ? stderr : stdout);
     }
     json_decref(result);
     return status;

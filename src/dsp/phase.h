@@ -9,12 +9,20 @@ typedef struct chl_phase {
     double turns[5];
 } chl_phase;
 
-/* Reduced to [-1/2, 1/2] in double, so that a float can hold it. Adding 1.5 * 2^52 and taking it
- * away rounds to a whole number, in instructions that every vector unit has. */
+/* Reduces to [-1/2, 1/2] in double, so that a float can hold the result. Adding 1.5 * 2^52 and
+ * taking it away rounds to a whole number, in instructions that every vector unit has. */
+CHL_INLINE float chl_reduce_turns(double turns) {
+    return (float)(turns - ((turns + 0x1.8p52) - 0x1.8p52));
+}
+
 CHL_INLINE float chl_phase_at(const chl_phase *phase, double index) {
     const double *c = phase->turns;
-    const double turns = c[0] + index * (c[1] + index * (c[2] + index * (c[3] + index * c[4])));
-    return (float)(turns - ((turns + 0x1.8p52) - 0x1.8p52));
+    return chl_reduce_turns(c[0] + index * (c[1] + index * (c[2] + index * (c[3] + index * c[4]))));
+}
+
+/* The same for a phase whose last two terms are zero. */
+CHL_INLINE float chl_quadratic_phase_at(const chl_phase *phase, double index) {
+    return chl_reduce_turns(phase->turns[0] + index * (phase->turns[1] + index * phase->turns[2]));
 }
 
 /* constant + slope * (index - centre) + curvature * (index - centre)^2, for whole indices. */

@@ -49,7 +49,7 @@ chl_status chl_window_parse(const char *text, chl_window *window, chl_error *err
         *window = (chl_window){.kind = CHL_WINDOW_COSINES, .term_count = 1, .terms = {1}};
     } else if (matches(text, "kaiser", 1, numbers)) {
         if (numbers[0] < 0 || numbers[0] > 20)
-            return chl_fail(error, CHL_INVALID, "expected a Kaiser B of 0 to 20, found %g",
+            return chl_fail(error, CHL_INVALID, "window: expected a Kaiser B of 0 to 20, found %g",
                             numbers[0]);
         *window = (chl_window){.kind = CHL_WINDOW_KAISER, .beta = numbers[0]};
     } else if (matches(text, "taylor", 2, numbers)) {
@@ -57,13 +57,14 @@ chl_status chl_window_parse(const char *text, chl_window *window, chl_error *err
                      sidelobe_db = fabs(numbers[1]); /* 35 and -35 are both said */
         if (nbar != floor(nbar) || nbar < 2 || nbar > CHL_WINDOW_MAX_TERMS || sidelobe_db < 14 ||
             sidelobe_db > 120)
-            return chl_fail(error, CHL_INVALID,
-                            "expected a whole N of 2 to %d and an SLL of 14 to 120 dB, found %.80s",
-                            CHL_WINDOW_MAX_TERMS, text);
+            return chl_fail(
+                error, CHL_INVALID,
+                "window: expected a whole N of 2 to %d and an SLL of 14 to 120 dB, found %.80s",
+                CHL_WINDOW_MAX_TERMS, text);
         *window = taylor((int)nbar, sidelobe_db);
     } else {
         return chl_fail(error, CHL_INVALID,
-                        "expected " CHL_WINDOW_SYNTAX
+                        "window: expected " CHL_WINDOW_SYNTAX
                         ", such as kaiser:2.5 or taylor:4:35; found \"%.80s\"",
                         text);
     }

@@ -1,15 +1,21 @@
 /* The init job: a commented radar file to start from, made from the radar's option table. */
 #include "core/text.h"
+#include "io/atomic_file.h"
 #include "jobs/registry.h"
 #include "radar/radar.h"
 
+#include <string.h>
+#include <sys/stat.h>
+
 typedef struct config {
     int kind;
+    const char *output;
 } config;
 
 static const chl_option options_table[] = {
     {CHL_OPTION(config, kind, CHOICE), "the kind of radar: stripmap", .choices = "stripmap",
      .required = true},
+    {CHL_OPTION(config, output, PATH), "a new file to write, instead of standard output", "FILE"},
     {0},
 };
 
@@ -47,7 +53,15 @@ static chl_status run(const chl_options *options, chl_report *report, json_t *re
                         chl_tables_find(tables, stripmap[i].key)->help,
                         stripmap[i].active ? "" : "# ", stripmap[i].key, stripmap[i].value);
     json_object_set_new(result, "text", json_string(text));
-    return CHL_OK;
+    if (!settings.output || !strcmp(settings.output, "-"))
+        return CHL_OK;
+    struct stat facts;
+    if (stat(settings.output, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_size > 0)
+        return chl_fail(error, CHL_INVALID,
+                        "%s exists, and may hold your radar; remove it or name another file",
+                        settings.output);
+    json_object_set_new(result, "output", chl_json_text(settings.output));
+    return chl_file_write(settings.output, text, strlen(text), error);
 }
 
 const chl_job chl_init_job = {"init", (const chl_option *const[]){options_table, NULL}, run};

@@ -3,6 +3,9 @@
 #include "core/text.h"
 
 static const chl_job *const jobs[] = {
+    &chl_bench_job,
+    &chl_focus_job,
+    &chl_info_job,
     &chl_init_job,
 };
 

@@ -4,6 +4,9 @@
 
 #include "jobs/job.h"
 
+extern const chl_job chl_bench_job;
+extern const chl_job chl_focus_job;
+extern const chl_job chl_info_job;
 extern const chl_job chl_init_job;
 
 chl_status chl_registry_job(const char *name, const chl_job **job, chl_error *error);

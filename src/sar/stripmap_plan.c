@@ -261,10 +261,7 @@ chl_status chl_stripmap_plan(const chl_focus_config *config, const chl_port *in,
                            .type = echoes->type,
                            .pulses = in->length,
                            .samples = echoes->columns};
-    if (chl_window_parse(config->window, &plan->window, error) != CHL_OK) {
-        chl_error_prefix(error, "--window");
-        return CHL_INVALID;
-    }
+    CHL_TRY(chl_window_parse(config->window, &plan->window, error));
     CHL_TRY(plan_grid(plan, error));
     plan_doppler_band(plan);
     CHL_TRY(plan_blocks(plan, config->azimuth_length, error));

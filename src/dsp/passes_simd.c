@@ -1,0 +1,229 @@
+/* The fused passes, compiled once for each instruction set. CHL_PASSES names this build's table. */
+#include "dsp/lanes_fft.h"
+#include "dsp/passes.h"
+
+/* A strip is this many transforms of vectors, one after the other in the scratch. */
+enum { TILES = CHL_STRIP_COLUMNS / LANES };
+
+/* No hardware prefetcher follows a column, so rows are requested this far ahead. */
+enum { PREFETCH_ROWS = 24 };
+
+static const double lane_index[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+LANES_INLINE void prefetch_strip_row(const char *row, size_t bytes) {
+    for (size_t line = 0; line < bytes; line += 64)
+        __builtin_prefetch(row + line, 0, 2);
+}
+
+LANES_INLINE cvec load_converted(const void *from, chl_type type) {
+    if (type == CHL_CF32)
+        return load_samples(from);
+    const int8_t *narrow = from;
+    int16_t wide[2 * LANES];
+    float values[2 * LANES];
+    if (type == CHL_CI16)
+        memcpy(wide, from, sizeof wide);
+#pragma omp simd
+    for (int i = 0; i < 2 * LANES; i++)
+        values[i] = type == CHL_CI8 ? (float)narrow[i] : (float)wide[i];
+    return split(load(values), load(values + LANES));
+}
+
+LANES_INLINE void gather_input(const chl_column_input *in, int64_t column, int64_t length,
+                               cvec *tiles, chl_type type) {
+    const size_t sample_bytes = type == CHL_CF32 ? 8 : type == CHL_CI16 ? 4 : 2;
+    const int64_t rows = in->samples.rows, pitch = in->samples.row_bytes;
+    const int64_t width = chl_min(in->samples.columns - column, CHL_STRIP_COLUMNS);
+    const char *first = (const char *)in->samples.data + (size_t)column * sample_bytes;
+    const chl_cf32 bias = in->bias;
+    chl_cf32 padded[CHL_STRIP_COLUMNS] = {{0}};
+    int64_t place = in->first_place;
+    for (int64_t row = 0; row < rows; row++) {
+        const char *from = first + row * pitch;
+        if (row + PREFETCH_ROWS < rows)
+            prefetch_strip_row(from + PREFETCH_ROWS * pitch, CHL_STRIP_COLUMNS * sample_bytes);
+        if (width < CHL_STRIP_COLUMNS)
+            from = memcpy(padded, from, (size_t)width * sample_bytes);
+        const float gain = in->gain.data ? *(const float *)chl_array_row(&in->gain, row) : 1;
+        UNROLLED for (int64_t tile = 0; tile < TILES; tile++) {
+            const cvec x = load_converted(from + (size_t)tile * LANES * sample_bytes, type);
+            tiles[tile * length + place] = scale((cvec){x.re - bias.re, x.im - bias.im}, gain);
+        }
+        place = place + 1 < length ? place + 1 : 0;
+    }
+    for (int64_t row = rows; row < length; row++) {
+        UNROLLED for (int64_t tile = 0; tile < TILES; tile++) tiles[tile * length + place] =
+            (cvec){0};
+        place = place + 1 < length ? place + 1 : 0;
+    }
+}
+
+/* Stores the rows [first, end) of a strip. */
+static void scatter(const cvec *tiles, int64_t length, int64_t first, int64_t end,
+                    const chl_array *to, int64_t column) {
+    const int64_t width = chl_min(to->columns - column, CHL_STRIP_COLUMNS);
+    const bool whole_lines =
+        width == CHL_STRIP_COLUMNS && ((uintptr_t)to->data | (uintptr_t)to->row_bytes) % 64 == 0;
+    for (int64_t row = first; row < end; row++) {
+        chl_cf32 *samples = (chl_cf32 *)chl_array_row(to, row) + column;
+        UNROLLED for (int64_t tile = 0; tile < TILES; tile++) {
+            const cvec x = tiles[tile * length + row];
+            if (whole_lines)
+                stream_samples(samples + tile * LANES, x);
+            else if (tile * LANES < width)
+                store_some(samples + tile * LANES, x, width - tile * LANES);
+        }
+    }
+}
+
+static void forward_strip(const chl_radix *plan, const chl_column_input *in, int64_t column,
+                          const chl_array *spectra, void *scratch) {
+    const int64_t length = plan->length, piece = piece_length(plan);
+    cvec *tiles = scratch;
+    if (in->samples.type == CHL_CI8)
+        gather_input(in, column, length, tiles, CHL_CI8);
+    else if (in->samples.type == CHL_CI16)
+        gather_input(in, column, length, tiles, CHL_CI16);
+    else
+        gather_input(in, column, length, tiles, CHL_CF32);
+    for (int64_t first = 0; first < length; first += piece) {
+        for (int64_t tile = 0; tile < TILES; tile++)
+            forward_piece(plan, tiles + tile * length, first, piece);
+        scatter(tiles, length, first, first + piece, spectra, column);
+    }
+    finish_streaming();
+}
+
+static void inverse_strip(const chl_radix *plan, int64_t column, const chl_array *image,
+                          void *scratch) {
+    const int64_t length = plan->length, piece = piece_length(plan);
+    const int64_t width = chl_min(image->columns - column, CHL_STRIP_COLUMNS);
+    cvec *tiles = scratch;
+    chl_cf32 padded[CHL_STRIP_COLUMNS] = {{0}};
+    for (int64_t first = 0; first < length; first += piece) {
+        for (int64_t row = first; row < first + piece; row++) {
+            const chl_cf32 *from = (const chl_cf32 *)chl_array_row(image, row) + column;
+            if (row + PREFETCH_ROWS < length)
+                prefetch_strip_row((const char *)from + PREFETCH_ROWS * image->row_bytes,
+                                   sizeof padded);
+            if (width < CHL_STRIP_COLUMNS)
+                from = memcpy(padded, from, (size_t)width * sizeof *from);
+            UNROLLED for (int64_t tile = 0; tile < TILES; tile++) tiles[tile * length + row] =
+                load_samples(from + tile * LANES);
+        }
+        for (int64_t tile = 0; tile < TILES; tile++)
+            inverse_piece(plan, tiles + tile * length, first, piece);
+    }
+    scatter(tiles, length, 0, image->rows, image, column);
+    finish_streaming();
+}
+
+LANES_INLINE void transpose_block(cvec x[static LANES]) {
+    vec part[LANES];
+    UNROLLED for (int i = 0; i < LANES; i++) part[i] = x[i].re;
+    transpose(part);
+    UNROLLED for (int i = 0; i < LANES; i++) {
+        x[i].re = part[i];
+        part[i] = x[i].im;
+    }
+    transpose(part);
+    UNROLLED for (int i = 0; i < LANES; i++) x[i].im = part[i];
+}
+
+/* Finishes the forward transform of one square block of the matrix, filters it, and starts its
+ * inverse. After the transposition, vector k holds the bins of `down` plus k * down.length. */
+static void filter_block(const chl_row_filter *filter, const chl_phase *phase, cvec *matrix,
+                         int64_t first_row) {
+    const cvec *twiddles = (const cvec *)filter->twiddles + first_row;
+    const vec *weights = (const vec *)filter->weights + first_row;
+    cvec response[LANES], x[16];
+    for (int k = 0; k < LANES; k++) {
+        const int64_t offset = (k < LANES / 2 ? k : k - LANES) * filter->down.length;
+        const cvec turn = phasor_at(phase, (double)offset, filter->bins + first_row);
+        response[k] = (cvec){turn.re * weights[k], turn.im * weights[k]};
+    }
+    UNROLLED for (int i = 0; i < LANES; i++) x[i] = mul(matrix[first_row + i], twiddles[i]);
+    transpose_block(x);
+    dft(x, LANES);
+    UNROLLED for (int k = 0; k < LANES; k++) x[k] = swap(mul(x[k], response[k]));
+    dft(x, LANES);
+    transpose_block(x);
+    UNROLLED for (int i = 0; i < LANES; i++) matrix[first_row + i] = swap(mul(x[i], twiddles[i]));
+}
+
+/* The filter that a quadratic `phase` describes, at the LANES indices from `first_index`. */
+LANES_INLINE cvec quadratic_phasor(const chl_phase *phase, int64_t first_index) {
+    float turns[LANES];
+#pragma omp simd
+    for (int lane = 0; lane < LANES; lane++)
+        turns[lane] = chl_quadratic_phase_at(phase, (double)first_index + lane_index[lane]);
+    return phasor(load(turns));
+}
+
+static void filter_row(const chl_row_filter *filter, const chl_cf32 *in, int64_t count,
+                       const chl_phase *before, const chl_phase *phase, chl_cf32 *out,
+                       void *scratch) {
+    const chl_radix *down = &filter->down;
+    const int64_t rows = down->length, piece = piece_length(down);
+    const int64_t filled = chl_ceil_div(count, LANES);
+    const chl_phase scaling = before ? *before : (chl_phase){{0}};
+    cvec *matrix = scratch;
+    for (int64_t row = 0; row < filled; row++) {
+        const cvec x = load_some(in + row * LANES, count - row * LANES);
+        matrix[row] = before ? mul(x, quadratic_phasor(&scaling, row * LANES)) : x;
+    }
+    memset(matrix + filled, 0, (size_t)(chl_ceil_div(rows, LANES) * LANES - filled) * sizeof(cvec));
+    /* A piece is whole blocks, unless it is the whole matrix. */
+    for (int64_t first = 0; first < rows; first += piece) {
+        forward_piece(down, matrix, first, piece);
+        for (int64_t row = first; row < first + piece; row += LANES)
+            filter_block(filter, phase, matrix, row);
+        inverse_piece(down, matrix, first, piece);
+    }
+    for (int64_t row = 0; row < rows; row++)
+        store_samples(out + row * LANES, matrix[row]);
+}
+
+static void rotate(const chl_cf32 *in, int64_t count, const chl_phase *phase, float gain,
+                   chl_cf32 *out) {
+    const chl_phase local = *phase;
+    for (int64_t i = 0; i < count; i += LANES) {
+        const cvec turn = scale(quadratic_phasor(&local, i), gain);
+        store_some(out + i, mul(load_some(in + i, count - i), turn), count - i);
+    }
+}
+
+/* LANES / 2 interleaved samples from `position` on, none beyond `last`. Each starts as a vector of
+ * products; rounds of adding neighbours then sum all of them at once. */
+LANES_INLINE vec interpolate(const chl_sinc_pairs *table, const chl_cf32 *in, int64_t position,
+                             int64_t step, int64_t last) {
+    vec sums[LANES / 2];
+    UNROLLED for (int i = 0; i < LANES / 2; i++) {
+        const int64_t at = chl_min(position + i * step, last);
+        const float *weights = table->weights[chl_sinc_phase(at)];
+        const chl_cf32 *taps = in + chl_sinc_first(at);
+        sums[i] = load(weights) * load(taps);
+        UNROLLED for (size_t tap = LANES / 2; tap < CHL_SINC_TAPS; tap += LANES / 2) sums[i] +=
+            load(weights + 2 * tap) * load(taps + tap);
+    }
+    UNROLLED for (size_t left = LANES / 4; left >= 1; left /= 2) {
+        UNROLLED for (size_t i = 0; i < left; i++) sums[i] =
+            __builtin_shufflevector(sums[2 * i], sums[2 * i + 1], EVEN_PAIRS) +
+            __builtin_shufflevector(sums[2 * i], sums[2 * i + 1], ODD_PAIRS);
+    }
+    return sums[0];
+}
+
+static void resample(const chl_sinc_pairs *table, const chl_cf32 *in, int64_t position,
+                     int64_t step, int64_t count, const chl_phase *phase, float gain,
+                     chl_cf32 *out) {
+    const chl_phase local = *phase;
+    const int64_t last = position + (count - 1) * step;
+    for (int64_t i = 0; i < count; i += LANES) {
+        const cvec x = split(interpolate(table, in, position + i * step, step, last),
+                             interpolate(table, in, position + (i + LANES / 2) * step, step, last));
+        store_some(out + i, mul(x, scale(quadratic_phasor(&local, i), gain)), count - i);
+    }
+}
+
+const chl_passes CHL_PASSES = {LANES, forward_strip, inverse_strip, filter_row, rotate, resample};

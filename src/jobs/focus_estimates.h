@@ -1,0 +1,19 @@
+/* The whole-scene steps that come before focusing, and what they say about the radar file. */
+#ifndef CHL_JOBS_FOCUS_ESTIMATES_H
+#define CHL_JOBS_FOCUS_ESTIMATES_H
+
+#include "core/report.h"
+#include "jobs/focus_pipeline.h"
+#include "sar/survey.h"
+
+/* Surveys the pipeline's file. Sets the radar's centroid if that is not known, and warns where the
+ * echoes contradict the radar. */
+chl_status chl_estimate_centroid(const chl_focus_pipeline *pipeline, chl_radar *radar,
+                                 chl_survey *survey, chl_report *report, chl_error *error);
+
+/* Refines the radar's speed on the part of the scene that has the most detail. */
+chl_status chl_estimate_speed(const chl_focus_pipeline *pipeline, const chl_survey *survey,
+                              double beam_hz, chl_radar *radar, chl_report *report,
+                              chl_error *error);
+
+#endif

@@ -1,0 +1,28 @@
+/* The ready-made pipeline read -> focus -> multilook -> write, in blocks that fit a memory limit.
+ */
+#ifndef CHL_JOBS_FOCUS_PIPELINE_H
+#define CHL_JOBS_FOCUS_PIPELINE_H
+
+#include "sar/multilook.h"
+#include "sar/stripmap.h"
+#include "stream/endpoints.h"
+#include "stream/schedule.h"
+
+typedef struct chl_focus_pipeline {
+    chl_source_config source;
+    chl_focus_config focus;
+    chl_multilook_config multilook; /* `looks` is NULL to leave the stage out */
+    chl_sink_config sink;
+    chl_device device;
+    size_t memory_bytes; /* for the whole process; 0 to choose */
+    size_t held_bytes;   /* of that, what the caller holds during the run */
+} chl_focus_pipeline;
+
+/* Sets the block length, from the memory limit alone, and lowers the device's threads if their
+ * scratch would pass it. Destroy the schedule even if this fails. */
+chl_status chl_focus_pipeline_compile(chl_focus_pipeline *pipeline, chl_schedule *schedule,
+                                      chl_error *error);
+
+const chl_stripmap *chl_focus_plan_of(const chl_schedule *schedule);
+
+#endif

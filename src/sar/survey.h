@@ -1,0 +1,56 @@
+/* Whole-scene estimates from the raw echoes, made before focusing. They do not depend on the
+ * device, the memory limit or the number of threads. */
+#ifndef CHL_SAR_SURVEY_H
+#define CHL_SAR_SURVEY_H
+
+#include "core/array.h"
+#include "device/device.h"
+#include "radar/radar.h"
+
+enum { CHL_SURVEY_BINS = 256 };
+
+typedef struct chl_echoes {
+    int64_t pulses, samples;
+    const float *gain; /* an amplitude factor for each pulse, or NULL */
+    /* Fills `into`, which is cf32 and `samples` wide, from `first_pulse` on. */
+    chl_status (*read)(void *user, int64_t first_pulse, const chl_array *into, chl_error *error);
+    void *user;
+} chl_echoes;
+
+typedef enum chl_ambiguity_method {
+    CHL_AMBIGUITY_UNKNOWN,    /* the smallest that the echoes allow was taken */
+    CHL_AMBIGUITY_RANGE_WALK, /* features move in range at -wavelength / 2 times their Doppler */
+    CHL_AMBIGUITY_DIVERSITY,  /* Doppler is proportional to frequency, across the chirp's band */
+} chl_ambiguity_method;
+
+typedef struct chl_survey {
+    chl_cf32 bias;      /* the mean sample, or 0 if that is within chance */
+    double amplitude;   /* root mean square, without the bias and with the gain */
+    double correlation; /* from one pulse to the next, 0 to 1; 0 if that is within chance */
+    double baseband_hz; /* the centroid's alias within half a PRF of zero */
+    double spectrum[CHL_SURVEY_BINS]; /* power over Doppler, in natural order */
+    int64_t brightest_pulse;
+
+    int ambiguity; /* the centroid is baseband_hz + ambiguity * prf_hz */
+    chl_ambiguity_method method;
+    double opposite_sharpness; /* of the pulses compressed with the other chirp sign, as a ratio */
+    int64_t first_pulse, pulses; /* the stretch that gave the ambiguity, */
+    int64_t busiest_sample;      /* and where in range it has the most detail */
+} chl_survey;
+
+/* From this ratio on, the chirp's sign is taken to be wrong. */
+#define CHL_WRONG_SIGN_SHARPNESS 1.5
+
+/* Fills the first group of fields, from all the echoes up to 2^27 samples, and from evenly spaced
+ * runs of pulses beyond that. */
+chl_status chl_survey_spectrum(const chl_echoes *echoes, const chl_radar *radar, int threads,
+                               chl_survey *survey, chl_error *error);
+
+/* Then fills the second group, from a stretch about the brightest pulse. */
+chl_status chl_survey_ambiguity(const chl_echoes *echoes, const chl_radar *radar, int threads,
+                                chl_survey *survey, chl_error *error);
+
+/* The width of the band about `centroid_hz` that holds all power within 10 dB of the peak. */
+double chl_survey_beam_hz(const chl_survey *survey, double prf_hz, double centroid_hz);
+
+#endif

@@ -1,0 +1,139 @@
+#include "stream/endpoints.h"
+
+#include "core/memory.h"
+#include "core/numeric.h"
+#include "io/writer.h"
+#include "radar/physics.h"
+
+#include <string.h>
+
+static void copy_rows(const chl_array *to, const chl_array *from) {
+    for (int64_t row = 0; row < from->rows; row++)
+        memcpy(chl_array_row(to, row), chl_array_row(from, row), chl_array_used_row_bytes(from));
+}
+
+static chl_status plan_source(const void *config, const chl_port *in, void *plan,
+                              chl_layout *layout, chl_error *error) {
+    (void)in, (void)error;
+    const chl_source_config *source = memcpy(plan, config, sizeof *source);
+    const chl_array whole = source->array;
+    if (source->reader)
+        layout->state_bytes = chl_reader_describe(source->reader)->held_bytes;
+    /* Unless the consumer asks for something else, a frame is about a megabyte. */
+    const int64_t rows = chl_clamp((int64_t)CHL_MIB / whole.row_bytes, 1, whole.rows);
+    chl_port *out = &layout->out;
+    out->fields[CHL_FIELD_SAMPLES] = chl_array_view(NULL, whole.type, rows, whole.columns);
+    if (source->gain)
+        out->fields[CHL_FIELD_GAIN] = chl_array_view(NULL, CHL_F32, rows, 1);
+    out->length = whole.rows;
+    out->radar = source->radar;
+    if (source->radar)
+        out->grid = (chl_grid){0, 1 / source->radar->prf_hz, source->radar->near_range_m,
+                               chl_sample_step_m(source->radar)};
+    return CHL_OK;
+}
+
+/* A source keeps no state of its own. */
+static chl_status create_source(const void *plan, struct chl_context *context, void **state,
+                                chl_error *error) {
+    (void)context, (void)error;
+    *state = (void *)plan;
+    return CHL_OK;
+}
+
+static chl_status read_rows(void *state, struct chl_context *context, const chl_frame *in,
+                            const chl_frame *out, const void *parameters, chl_error *error) {
+    (void)context, (void)in, (void)parameters;
+    const chl_source_config *source = state;
+    const chl_array *samples = &out->fields[CHL_FIELD_SAMPLES];
+    if (source->gain)
+        memcpy(out->fields[CHL_FIELD_GAIN].data, source->gain + out->first_row,
+               (size_t)samples->rows * sizeof *source->gain);
+    if (source->reader)
+        return chl_reader_read(source->reader, source->first_row + out->first_row,
+                               source->first_column, samples, error);
+    const chl_array rows = chl_array_rows(&source->array, out->first_row, samples->rows);
+    copy_rows(samples, &rows);
+    return CHL_OK;
+}
+
+static void destroy_source(void *state) {
+    (void)state;
+}
+
+static const chl_backend source_cpu = {
+    .create = create_source, .execute = read_rows, .destroy = destroy_source};
+
+const chl_operator chl_source_operator = {CHL_OPERATOR("read"),
+                                          .plan_bytes = sizeof(chl_source_config),
+                                          .plan = plan_source, .cpu = &source_cpu};
+
+typedef struct sink_plan {
+    chl_sink_config config;
+    int64_t rows, columns;
+} sink_plan;
+
+typedef struct sink {
+    const chl_sink_config *config;
+    chl_writer *writer;
+} sink;
+
+static chl_status plan_sink(const void *config, const chl_port *in, void *planned,
+                            chl_layout *layout, chl_error *error) {
+    const chl_array *samples = &in->fields[CHL_FIELD_SAMPLES];
+    sink_plan *plan = planned;
+    *plan = (sink_plan){*(const chl_sink_config *)config, in->length, samples->columns};
+    if (plan->config.path && (samples->type != CHL_CF32 || samples->channels != 1))
+        return chl_fail(error, CHL_INVALID, "%s: only cf32 images can be written",
+                        plan->config.path);
+    layout->state_bytes = plan->config.path ? CHL_WRITER_BYTES : 0;
+    return CHL_OK;
+}
+
+static chl_status create_sink(const void *planned, struct chl_context *context, void **state,
+                              chl_error *error) {
+    (void)context;
+    const sink_plan *plan = planned;
+    sink *self = *state = chl_alloc(1, sizeof *self, error);
+    if (!self)
+        return CHL_FAILED;
+    self->config = &plan->config;
+    if (!plan->config.path)
+        return CHL_OK;
+    return chl_writer_open(plan->config.path, plan->rows, plan->columns, &self->writer, error);
+}
+
+static chl_status write_rows(void *state, struct chl_context *context, const chl_frame *in,
+                             const chl_frame *out, const void *parameters, chl_error *error) {
+    (void)context, (void)out, (void)parameters;
+    const sink *self = state;
+    const chl_array *samples = &in->fields[CHL_FIELD_SAMPLES];
+    if (!samples->rows)
+        return CHL_OK;
+    if (self->writer)
+        return chl_writer_append(self->writer, samples, error);
+    const chl_array rows = chl_array_rows(self->config->array, in->first_row, samples->rows);
+    chl_array kept = *samples;
+    kept.data = (char *)kept.data + (size_t)self->config->first_column * chl_type_bytes(kept.type);
+    kept.columns = rows.columns;
+    copy_rows(&rows, &kept);
+    return CHL_OK;
+}
+
+static chl_status commit(void *state, chl_error *error) {
+    const sink *self = state;
+    return self->writer ? chl_writer_commit(self->writer, self->config->description, error)
+                        : CHL_OK;
+}
+
+static void destroy_sink(void *state) {
+    sink *self = state;
+    chl_writer_close(self->writer);
+    chl_free(self);
+}
+
+static const chl_backend sink_cpu = {
+    .create = create_sink, .execute = write_rows, .flush = commit, .destroy = destroy_sink};
+
+const chl_operator chl_sink_operator = {CHL_OPERATOR("write"), .plan_bytes = sizeof(sink_plan),
+                                        .plan = plan_sink, .cpu = &sink_cpu};

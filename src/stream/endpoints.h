@@ -1,0 +1,30 @@
+/* The ends of a pipeline: sources and sinks over files and over arrays in memory. */
+#ifndef CHL_STREAM_ENDPOINTS_H
+#define CHL_STREAM_ENDPOINTS_H
+
+#include "core/operator.h"
+#include "io/reader.h"
+#include "radar/radar.h"
+
+/* Echoes from an open file or, if `reader` is NULL, from memory. */
+typedef struct chl_source_config {
+    chl_reader *reader;
+    int64_t first_row, first_column; /* of the region of the file to read */
+    chl_array array;                 /* the echoes; for a file, only the region's type and shape */
+    const float *gain;               /* an amplitude factor for each row of `array`, or NULL */
+    const chl_radar *radar;          /* or NULL */
+} chl_source_config;
+
+extern const chl_operator chl_source_operator;
+
+/* An image to a file or, if `path` is NULL, to memory. */
+typedef struct chl_sink_config {
+    const char *path;
+    const json_t *description; /* read when the file is complete; may be NULL */
+    const chl_array *array;    /* read during the run; it has room for all rows, */
+    int64_t first_column;      /* and takes its width of columns from this one on */
+} chl_sink_config;
+
+extern const chl_operator chl_sink_operator;
+
+#endif
