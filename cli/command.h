@@ -19,6 +19,8 @@ extern const command bench_command;
 extern const command focus_command;
 extern const command info_command;
 extern const command init_command;
+extern const command quality_command;
+extern const command compare_command;
 
 /* What the command line says, beyond the job's options. */
 typedef struct switches {

@@ -1,10 +1,13 @@
 target_sources(chirpline_objects PRIVATE
                bench.c
+               compare.c
                focus.c
                focus_estimates.c
                focus_pipeline.c
+               image_file.c
                info.c
                init.c
                job.c
+               quality.c
                radar_file.c
                registry.c)
