@@ -10,12 +10,18 @@
 #define SHEAR_STEP 0.02
 #define SHEAR_STEPS 400
 
-/* The band ends where its power is 20 dB down. Its shape is taken from what is above -26 dB. */
+/* A Hann window's band ends 1.25 times as far out as where its power is 20 dB down. */
 #define EDGE_POWER 0.01
+#define EDGE_ALLOWANCE 1.25
+
+/* A spectrum's shape is taken from what is above -26 dB. */
 #define FLOOR_AMPLITUDE 0.05
 
 /* Below this fourth moment a spectrum is too round to have axes; a flat rectangle has 2.4. */
 #define MIN_SQUARENESS 0.15
+
+/* Axes whose skews multiply to 1 are the same line. */
+#define MAX_SKEW_PRODUCT 0.8
 
 #define EDGE_BINS 128
 
@@ -89,7 +95,7 @@ static double filled_part(const double power[static EDGE_BINS + 1]) {
     int last = EDGE_BINS;
     while (last > 0 && power[last] < EDGE_POWER * most)
         last--;
-    return fmin((last + 1.0) / EDGE_BINS, 1);
+    return fmin(EDGE_ALLOWANCE * (last + 1) / EDGE_BINS, 1);
 }
 
 static void add_moments(moments *shape, double weight, double x, double y) {
@@ -164,7 +170,7 @@ static void axes_from_shape(const moments *shape, chl_point_band *band) {
     b *= cexp(-I * angle);
     /* A window that varies along the frequency (a, b) has its sidelobes along the offset (a, b). */
     const double azimuth = creal(b) / creal(a), range = cimag(a) / cimag(b);
-    if (isfinite(azimuth) && isfinite(range)) {
+    if (isfinite(azimuth * range) && azimuth * range < MAX_SKEW_PRODUCT) {
         band->skew[CHL_AZIMUTH] = azimuth;
         band->skew[CHL_RANGE] = range;
     }

@@ -14,6 +14,8 @@
 /* The band is judged from this near the peak, so that other points have little say in it. */
 #define MIN_TAPER_CELLS 24
 #define TAPER_WIDTHS 8
+#define MAX_TAPER_ROUNDS 5
+#define SKEW_TOLERANCE 1e-3
 
 #define LINE_LENGTH ((int64_t)1 << 16)
 
@@ -105,30 +107,50 @@ static void normalise(chl_chip *chip, bool detected) {
     }
 }
 
-static float taper(int64_t index, int64_t length, double width) {
-    const int64_t middle = length / 2;
-    const double half = fmin(fmax(MIN_TAPER_CELLS, TAPER_WIDTHS * width), (double)middle);
-    const double x = (double)(index - middle) / half;
-    return fabs(x) < 1 ? (float)(0.5 + 0.5 * cos(CHL_PI * x)) : 0;
+static double hann(double x) {
+    return fabs(x) < 1 ? 0.5 + 0.5 * cos(CHL_PI * x) : 0;
 }
 
-/* For a chip that still holds samples. */
+/* Weights the samples by a window along each of two axes that have the given skews. */
+static void taper(const chl_array *samples, const double widths[2], const double skew[2],
+                  const chl_array *tapered) {
+    const int64_t middle[2] = {samples->rows / 2, samples->columns / 2};
+    const double half[2] = {fmax(MIN_TAPER_CELLS, TAPER_WIDTHS * widths[0]),
+                            fmax(MIN_TAPER_CELLS, TAPER_WIDTHS * widths[1])};
+    const double determinant = 1 - skew[0] * skew[1];
+    const double overhang = fmax((half[0] + fabs(skew[1]) * half[1]) / middle[0],
+                                 (half[1] + fabs(skew[0]) * half[0]) / middle[1]);
+    const double scale = fmax(overhang, 1) / determinant;
+    for (int64_t row = 0; row < samples->rows; row++)
+        for (int64_t column = 0; column < samples->columns; column++) {
+            const double down = row - middle[0], across = column - middle[1];
+            double weight = hann(scale * (down - skew[1] * across) / half[0]);
+            if (weight > 0)
+                weight *= hann(scale * (across - skew[0] * down) / half[1]);
+            const chl_cf32 sample = *sample_at(samples, row, column);
+            *sample_at(tapered, row, column) =
+                (chl_cf32){(float)(weight * sample.re), (float)(weight * sample.im)};
+        }
+}
+
+/* For a chip that still holds samples. A taper pulls the axes that are found towards its own, so
+ * it is turned to match them until they agree. */
 static chl_status find_band(const chl_image_source *image, const double widths[2], chl_chip *chip,
                             chl_error *error) {
     chl_array tapered;
     CHL_TRY(
         chl_array_alloc(&tapered, CHL_CF32, chip->spectrum.rows, chip->spectrum.columns, error));
-    for (int64_t row = 0; row < tapered.rows; row++) {
-        const float row_weight = taper(row, tapered.rows, widths[CHL_AZIMUTH]);
-        for (int64_t i = 0; row_weight > 0 && i < tapered.columns; i++) {
-            const float weight = row_weight * taper(i, tapered.columns, widths[CHL_RANGE]);
-            const chl_cf32 sample = *sample_at(&chip->spectrum, row, i);
-            *sample_at(&tapered, row, i) = (chl_cf32){weight * sample.re, weight * sample.im};
-        }
+    chl_status status = CHL_OK;
+    const double *found = chip->band.skew;
+    for (int round = 0; round < MAX_TAPER_ROUNDS && status == CHL_OK; round++) {
+        const double skew[2] = {found[0], found[1]};
+        taper(&chip->spectrum, widths, skew, &tapered);
+        status = transform(&tapered, error);
+        if (status == CHL_OK)
+            status = chl_point_band_find(image, &tapered, &chip->band, error);
+        if (hypot(found[0] - skew[0], found[1] - skew[1]) < SKEW_TOLERANCE)
+            break;
     }
-    chl_status status = transform(&tapered, error);
-    if (status == CHL_OK)
-        status = chl_point_band_find(image, &tapered, &chip->band, error);
     chl_free(tapered.data);
     return status;
 }

@@ -122,6 +122,16 @@ def test_squint(quality, squint_deg, band_set_by, with_sidecar):
         )
 
 
+@pytest.mark.parametrize("with_sidecar", [True, False])
+def test_a_long_lobe_along_a_tilted_axis(quality, with_sidecar):
+    keys, angle = sidecar(-22), np.radians(-22)
+    centres = (keys["doppler_centroid_hz"] / PRF, range_centre(np.sin(angle)))
+    skews, at, widths = (0, np.tan(angle) * RANGE_STEP * PRF / SPEED), (150.7, 160.2), (3, 10)
+    image = point((300, 320), at, widths, hann, centres, skews)
+    found = quality(image, **(keys if with_sidecar else {}))["points"][0]
+    check(found, at, widths, hann, PHASE_DEG if with_sidecar else None)
+
+
 def test_a_wide_beam_curves_the_range_band(quality):
     """Range centres span 0.3 cycles over the Doppler band, far more than the gap between bands."""
     keys, at = sidecar(), (130.4, 140.45)
