@@ -82,12 +82,13 @@ static int receive(int channel, reply *result) {
     return file;
 }
 
+/* A sanitizer turns a crash into an exit code. Other signals come from outside. */
 static chl_status explain_death(const request *job, int how, chl_error *error) {
     const int cause = WIFSIGNALED(how) ? WTERMSIG(how) : 0;
-    if (cause == SIGSEGV || cause == SIGBUS || cause == SIGABRT || cause == SIGFPE)
-        return chl_fail(error, CHL_INVALID,
-                        "corrupt: the library of the %s module failed on it (%s)", job->module,
-                        strsignal(cause));
+    if (cause == SIGSEGV || cause == SIGBUS || cause == SIGABRT || cause == SIGFPE ||
+        (WIFEXITED(how) && WEXITSTATUS(how) != 0))
+        return chl_fail(error, CHL_INVALID, "corrupt: it crashes the library of the %s module",
+                        job->module);
     return chl_fail(error, CHL_FAILED, "the %s module stopped: %s", job->module,
                     cause ? strsignal(cause) : "no reply");
 }
