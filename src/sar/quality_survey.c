@@ -6,17 +6,16 @@
 #include "core/numeric.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define BLOCK_SAMPLES ((int64_t)1 << 18)
 
 /* Most maxima near the top are sidelobes, so far more are kept than points are asked for. */
 #define KEPT_MAXIMA ((size_t)1 << 16)
 
-/* A peak midway between pixels on both axes is up to (pi/2)^4 times as intense as they are. A few
- * more points than wanted are therefore measured, in case they outshine those already found. */
+/* A peak midway between pixels on both axes is up to (pi/2)^4 times as intense as they are. So a
+ * few dimmer pixels are measured too, in case their peaks outshine the points already found. */
 #define MAX_STRADDLE_LOSS 6.1
-#define SPARE_POINTS 8
+#define RIVALS_PER_POINT 4
 
 typedef struct scan {
     chl_image_survey *survey;
@@ -130,39 +129,50 @@ static bool belongs_to(const chl_pixel *pixel, const chl_point_response *point,
     return pixel->intensity <= bound;
 }
 
-/* Keeps `points` in order, and at most `wanted` long. */
-static void insert(const chl_point_response *point, size_t wanted, chl_point_response *points,
-                   size_t *count) {
-    size_t place = *count;
-    while (place > 0 && points[place - 1].intensity < point->intensity)
-        place--;
-    if (place == wanted)
-        return;
-    *count += *count < wanted;
-    memmove(points + place + 1, points + place, (*count - place - 1) * sizeof *points);
-    points[place] = *point;
+/* The points found so far, brightest first. */
+typedef struct ranking {
+    chl_point_response *points;
+    size_t count, wanted;
+    int64_t separation;
+} ranking;
+
+/* What a peak at `pixel` must outshine to be listed: the point it belongs to, or else the last. */
+static double intensity_to_beat(const ranking *list, const chl_pixel *pixel) {
+    for (size_t i = 0; i < list->count; i++)
+        if (belongs_to(pixel, &list->points[i], list->separation))
+            return list->points[i].intensity;
+    return list->count == list->wanted ? list->points[list->count - 1].intensity : 0;
+}
+
+/* Lists `point`, whose brightest pixel is `pixel`, in place of the points that it belongs to. */
+static void insert(ranking *list, const chl_pixel *pixel, const chl_point_response *point) {
+    size_t place = 0;
+    for (size_t i = 0; i < list->count && place + 1 < list->wanted; i++)
+        if (!belongs_to(pixel, &list->points[i], list->separation))
+            list->points[place++] = list->points[i];
+    list->count = place + 1;
+    for (; place > 0 && list->points[place - 1].intensity < point->intensity; place--)
+        list->points[place] = list->points[place - 1];
+    list->points[place] = *point;
 }
 
 chl_status chl_measure_brightest(const chl_image_source *image, const chl_image_survey *survey,
                                  size_t wanted, int64_t separation, chl_point_response *points,
                                  size_t *found, chl_error *error) {
-    size_t measured = 0;
-    *found = 0;
-    for (size_t i = 0; wanted && i < survey->maxima_count && measured < wanted + SPARE_POINTS;
-         i++) {
+    ranking list = {points, 0, wanted, separation};
+    size_t rivals_left = RIVALS_PER_POINT * (wanted + 1);
+    for (size_t i = 0; wanted && i < survey->maxima_count; i++) {
         const chl_pixel *pixel = &survey->maxima[i];
-        if (*found == wanted && pixel->intensity * MAX_STRADDLE_LOSS < points[wanted - 1].intensity)
-            break;
-        bool distinct = true;
-        for (size_t j = 0; j < *found && distinct; j++)
-            distinct = !belongs_to(pixel, &points[j], separation);
-        if (!distinct)
+        const double to_beat = intensity_to_beat(&list, pixel);
+        if (to_beat > 0 && (!rivals_left || pixel->intensity * MAX_STRADDLE_LOSS < to_beat))
             continue;
+        rivals_left -= to_beat > 0;
         chl_point_response point;
         CHL_TRY(chl_measure_point(image, pixel->at, &point, error));
-        insert(&point, wanted, points, found);
-        measured++;
+        if (point.intensity > to_beat)
+            insert(&list, pixel, &point);
     }
+    *found = list.count;
     return CHL_OK;
 }
 

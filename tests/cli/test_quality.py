@@ -207,6 +207,24 @@ def test_separation_joins_neighbours(quality):
     assert joined["warnings"] == ["found only 1 of 2 distinct points"]
 
 
+def test_a_target_is_placed_at_its_highest_peak_not_its_brightest_pixel(quality):
+    on_a_pixel, between = (point((90, 90), at, (1, 1)) for at in [(40, 40), (48.5, 46.5)])
+    found = quality(0.8 * on_a_pixel + between, "--points", 2)["points"]
+    assert place(found[0]) == pytest.approx((48.5, 46.5), abs=0.01)
+    assert all(one["amplitude"] < 0.1 for one in found[1:])
+
+
+def test_english_bay(chirpline, data):
+    """The two brightest ships, to within a pixel of where independent processing puts them."""
+    scene = data / "radarsat1/english-bay"
+    chirpline("focus", f"{scene}.mat", "--radar", f"{scene}.radar.yaml", "-o", "bay.npy")
+    ships = chirpline.json("quality", "bay.npy", "--points", 2)["points"]
+    ships.sort(key=lambda ship: ship["time_s"])
+    assert [ship["time_s"] for ship in ships] == pytest.approx([-3.5164, -3.2833], abs=8e-4)
+    assert [ship["range_m"] for ship in ships] == pytest.approx([994846, 993784], abs=4.6)
+    assert all(ship["peak_over_mean_db"] > 42 for ship in ships)
+
+
 def test_a_point_among_more_maxima_than_are_kept(quality):
     image = 1e-3 * noise((1200, 1200))
     image[1000:, 1000:] += point((200, 200), (100.3, 99.6), (1.2, 1.2))
