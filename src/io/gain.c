@@ -10,6 +10,7 @@
 
 #define MAX_FILE_BYTES (256 * CHL_MIB)
 #define MAX_GAIN_DB 200.0
+#define MAX_RAMP 16 /* no receiver steps its gain by 1 dB a pulse for longer */
 #define SEPARATORS " \t,;|\"'[]"
 
 typedef struct parser {
@@ -21,6 +22,10 @@ typedef struct parser {
     int64_t rows;    /* lines with numbers so far */
     int64_t columns; /* numbers on the first of them */
     int first_line;
+    const char *title; /* the last line before them that was passed over */
+    int title_line;
+    int64_t ramp; /* how many values were the one before plus 1 */
+    double last_db;
     double index; /* the last one, if there is an index column */
 } parser;
 
@@ -66,7 +71,12 @@ static chl_status add_gain(parser *self, double gain_db, chl_error *error) {
                         self->path, self->line, MAX_GAIN_DB, gain_db);
     if (self->count < self->pulses)
         self->factors[self->count] = (float)pow(10, gain_db / 20);
-    self->count++;
+    self->ramp += self->count > 0 && gain_db == self->last_db + 1;
+    self->last_db = gain_db;
+    if (++self->count == self->ramp + 1 && self->ramp > MAX_RAMP)
+        return chl_fail(error, CHL_INVALID,
+                        "%s:%d: expected gains in dB, found only what look like pulse numbers",
+                        self->path, self->line);
     return CHL_OK;
 }
 
@@ -87,7 +97,10 @@ static chl_status take_line(parser *self, const char *line, chl_error *error) {
     if (*rest && self->rows)
         return chl_fail(error, CHL_INVALID, "%s:%d: expected a number in dB, found \"%.40s\"",
                         self->path, self->line, rest);
-    /* A title or the columns' names. Were it a spoilt value, the count would show that. */
+    if (*rest) { /* were it a spoilt value instead, the count would show that */
+        self->title = line;
+        self->title_line = self->line;
+    }
     if (*rest || !columns)
         return CHL_OK;
     if (!self->rows++) {
@@ -116,16 +129,16 @@ static chl_status parse(parser *self, char *text, chl_error *error) {
         clean(line);
         CHL_TRY(take_line(self, line, error));
     }
-    if (!self->count)
-        return chl_fail(error, CHL_INVALID,
-                        "%s: expected %" PRId64 " gains in dB, found no line of plain numbers",
-                        self->path, self->pulses);
-    if (self->count != self->pulses)
-        return chl_fail(error, CHL_INVALID,
-                        "%s: expected %" PRId64 " gains, one for each pulse, found %" PRId64
-                        " from line %d on",
-                        self->path, self->pulses, self->count, self->first_line);
-    return CHL_OK;
+    if (self->count == self->pulses)
+        return CHL_OK;
+    char hint[120] = "";
+    if (self->title)
+        chl_text_append(hint, sizeof hint,
+                        "; line %d, \"%.40s\", is not all numbers and was skipped",
+                        self->title_line, self->title);
+    return chl_fail(error, CHL_INVALID,
+                    "%s: expected %" PRId64 " gains, one for each pulse, found %" PRId64 "%s",
+                    self->path, self->pulses, self->count, hint);
 }
 
 chl_status chl_gain_read(const char *path, int64_t pulses, float **factors, chl_error *error) {

@@ -44,10 +44,11 @@ static void accepted_forms(void **state) {
 static void refusals_name_the_line(void **state) {
     (void)state;
     const char *const cases[][2] = {
-        {"", "found no line of plain numbers"},
+        {"", "found 0"},
         {"20\n-6.5\n", "expected 3 gains, one for each pulse, found 2"},
         {"20\n-6.5\n0\n1\n", "found 4"},
-        {"2O\n-6.5\n0\n", "found 2 from line 2"},
+        {"2O\n-6.5\n0\n", "found 2; line 1, \"2O\""},
+        {"1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18", "pulse numbers"},
         {"20\nnan\n0\n", "g.txt:2: expected a number in dB, found \"nan\""},
         {"20\n-6.5.1\n0\n", "g.txt:2:"},
         {"20\n-6,5\n0\n", "use a decimal point"},
