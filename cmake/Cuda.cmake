@@ -1,0 +1,63 @@
+# The CUDA module. With CHIRPLINE_CUDA=AUTO it is left out if there is no toolkit that works.
+
+string(TOUPPER "${CHIRPLINE_CUDA}" cuda_wanted)
+if(NOT cuda_wanted)
+  return()
+endif()
+
+# Says why there is no module, and leaves this file.
+macro(chirpline_without_cuda reason)
+  if(NOT cuda_wanted STREQUAL "AUTO")
+    message(FATAL_ERROR "CHIRPLINE_CUDA is ${CHIRPLINE_CUDA}, but ${reason}")
+  endif()
+  message(STATUS "Building without CUDA: ${reason}")
+  return()
+endmacro()
+
+# Installers leave nvcc off the PATH, where check_language alone would look.
+if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+  find_program(CHIRPLINE_NVCC nvcc HINTS ENV CUDA_PATH PATH_SUFFIXES bin PATHS /usr/local/cuda)
+  if(NOT CHIRPLINE_NVCC)
+    chirpline_without_cuda("nvcc was not found")
+  endif()
+  set(ENV{CUDACXX} ${CHIRPLINE_NVCC})
+endif()
+
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  unset(CMAKE_CUDA_COMPILER CACHE) # so that the next run looks again
+  chirpline_without_cuda("$ENV{CUDACXX} does not work with this system's C++ compiler")
+endif()
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_banner ERROR_QUIET)
+if(NOT nvcc_banner MATCHES "release ([0-9.]+)" OR CMAKE_MATCH_1 VERSION_LESS 12.4)
+  chirpline_without_cuda("${CMAKE_CUDA_COMPILER} is not nvcc 12.4 or later")
+endif()
+
+# Unless CMAKE_CUDA_ARCHITECTURES or CUDAARCHS chooses: PTX that any GPU from Turing on can compile,
+# and machine code for Ampere, Ada and Hopper. Making it all from one PTX halves the build's time.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES OFF CACHE STRING "GPUs to compile for; OFF is the common ones")
+endif()
+enable_language(CUDA)
+set(cuda_flags -Xcompiler=-Wall,-Wextra)
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  list(APPEND cuda_flags -arch=compute_75 -code=compute_75,sm_80,sm_90)
+endif()
+if(CHIRPLINE_WERROR)
+  list(APPEND cuda_flags -Werror=all-warnings -Xcompiler=-Werror)
+endif()
+
+chirpline_add_module(cuda
+  src/device/gpu_cuda.c
+  src/device/probe_cuda.cu
+  src/dsp/columns_cuda.c
+  src/dsp/columns_cuda.cu
+  src/sar/focus_cuda.c
+  src/sar/rows_fused_cuda.cu
+  src/sar/rows_general_cuda.cu)
+target_compile_options(chirpline_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
+target_include_directories(chirpline_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+# The C compiler links, so that the module gets the same sanitizers' libraries as the command.
+set_target_properties(chirpline_cuda PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY Static
+                      CUDA_VISIBILITY_PRESET hidden LINKER_LANGUAGE C)

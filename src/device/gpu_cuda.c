@@ -1,0 +1,160 @@
+/* Memory, streams and events on NVIDIA's GPUs. */
+#include "core/memory.h"
+#include "core/module.h"
+#include "device/gpu.h"
+#include "device/runtime_cuda.h"
+
+#include <stdio.h>
+
+/* The runtime keeps a failure until it is read, and a later launch would be blamed for it. */
+static void forget(cudaError_t result) {
+    if (result != cudaSuccess)
+        (void)cudaGetLastError();
+}
+
+static const char *explain(cudaError_t result) {
+    forget(result);
+    return cudaGetErrorString(result);
+}
+
+chl_status chl_cuda_status(cudaError_t result, const char *doing, chl_error *error) {
+    if (result == cudaSuccess)
+        return CHL_OK;
+    return chl_fail(error, CHL_FAILED, "the GPU cannot %s: %s", doing, explain(result));
+}
+
+static chl_status count_gpus(int *count, chl_error *error) {
+    const cudaError_t result = cudaGetDeviceCount(count);
+    if (result == cudaErrorInsufficientDriver)
+        return chl_fail(error, CHL_INVALID, "no GPU: %s, which is %d.%d", explain(result),
+                        CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+    if (result != cudaSuccess || *count < 1)
+        return chl_fail(error, CHL_INVALID, "no GPU: %s",
+                        explain(result == cudaSuccess ? cudaErrorNoDevice : result));
+    return CHL_OK;
+}
+
+static chl_status describe(int index, chl_gpu_info *info, chl_error *error) {
+    struct cudaDeviceProp properties;
+    CHL_CUDA_TRY(cudaGetDeviceProperties(&properties, index), "describe itself", error);
+    *info = (chl_gpu_info){.memory_bytes = properties.totalGlobalMem,
+                           .multiprocessors = properties.multiProcessorCount,
+                           .major = properties.major,
+                           .minor = properties.minor};
+    snprintf(info->name, sizeof info->name, "%s", properties.name);
+    return CHL_OK;
+}
+
+static chl_status select_gpu(int index, chl_error *error) {
+    cudaError_t result = cudaSetDevice(index);
+    if (result != cudaSuccess)
+        return chl_fail(error, CHL_INVALID, "GPU %d cannot be used: %s", index, explain(result));
+    result = chl_cuda_probe();
+    if (result == cudaSuccess)
+        return CHL_OK;
+    const char *reason = explain(result);
+    chl_gpu_info info;
+    CHL_TRY(describe(index, &info, error));
+    return chl_fail(error, CHL_INVALID,
+                    "this build cannot run on the %s (%s); build with "
+                    "-DCMAKE_CUDA_ARCHITECTURES=%d%d and a toolkit that supports it",
+                    info.name, reason, info.major, info.minor);
+}
+
+static chl_status alloc(chl_space space, size_t bytes, void **memory, chl_error *error) {
+    const cudaError_t result = space == CHL_SPACE_GPU
+                                   ? cudaMalloc(memory, bytes)
+                                   : cudaHostAlloc(memory, bytes, cudaHostAllocPortable);
+    if (result == cudaSuccess)
+        return CHL_OK;
+    *memory = NULL;
+    return chl_fail(error, CHL_FAILED, "cannot allocate %.1f MiB of %s memory: %s",
+                    (double)bytes / (double)CHL_MIB, space == CHL_SPACE_GPU ? "GPU" : "pinned",
+                    explain(result));
+}
+
+static void release(chl_space space, void *memory) {
+    if (memory)
+        forget(space == CHL_SPACE_GPU ? cudaFree(memory) : cudaFreeHost(memory));
+}
+
+static chl_status copy(const chl_array *to, const chl_array *from, void *stream, chl_error *error) {
+    const size_t width = chl_array_used_row_bytes(from), rows = (size_t)from->rows;
+    const size_t to_pitch = (size_t)to->row_bytes, from_pitch = (size_t)from->row_bytes;
+    if (!width || !rows)
+        return CHL_OK;
+    const cudaError_t result =
+        rows == 1 || (to_pitch == width && from_pitch == width)
+            ? cudaMemcpyAsync(to->data, from->data, rows * width, cudaMemcpyDefault, stream)
+            : cudaMemcpy2DAsync(to->data, to_pitch, from->data, from_pitch, width, rows,
+                                cudaMemcpyDefault, stream);
+    return chl_cuda_status(result, "copy", error);
+}
+
+static chl_status stream_create(void **stream, chl_error *error) {
+    cudaStream_t created;
+    CHL_CUDA_TRY(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking), "create a stream",
+                 error);
+    *stream = created;
+    return CHL_OK;
+}
+
+static chl_status stream_wait(void *stream, void *event, chl_error *error) {
+    return chl_cuda_status(cudaStreamWaitEvent(stream, event, 0), "wait for an event", error);
+}
+
+static chl_status stream_finish(void *stream, chl_error *error) {
+    return chl_cuda_status(cudaStreamSynchronize(stream), "finish its work", error);
+}
+
+static void stream_destroy(void *stream) {
+    if (stream)
+        forget(cudaStreamDestroy(stream));
+}
+
+static chl_status event_create(void **event, chl_error *error) {
+    /* A thread that waits should sleep, and leave its core to readers and writers. */
+    cudaEvent_t created;
+    CHL_CUDA_TRY(cudaEventCreateWithFlags(&created, cudaEventBlockingSync), "create an event",
+                 error);
+    *event = created;
+    return CHL_OK;
+}
+
+static chl_status event_record(void *event, void *stream, chl_error *error) {
+    return chl_cuda_status(cudaEventRecord(event, stream), "record an event", error);
+}
+
+static chl_status event_finish(void *event, chl_error *error) {
+    return chl_cuda_status(cudaEventSynchronize(event), "finish its work", error);
+}
+
+static chl_status event_seconds(void *from, void *to, double *seconds, chl_error *error) {
+    float milliseconds;
+    CHL_CUDA_TRY(cudaEventElapsedTime(&milliseconds, from, to), "time its work", error);
+    *seconds = milliseconds * 1e-3;
+    return CHL_OK;
+}
+
+static void event_destroy(void *event) {
+    if (event)
+        forget(cudaEventDestroy(event));
+}
+
+CHL_MODULE_EXPORT const chl_gpu chl_cuda_gpu = {
+    .count = count_gpus,
+    .describe = describe,
+    .select = select_gpu,
+    .alloc = alloc,
+    .free = release,
+    .copy = copy,
+    .stream_create = stream_create,
+    .stream_wait = stream_wait,
+    .stream_finish = stream_finish,
+    .stream_destroy = stream_destroy,
+    .event_create = event_create,
+    .event_record = event_record,
+    .event_finish = event_finish,
+    .event_seconds = event_seconds,
+    .event_destroy = event_destroy,
+};

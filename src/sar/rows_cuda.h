@@ -1,0 +1,47 @@
+/* The kernels for the second pass of stripmap.h, on a run of Doppler rows. */
+#ifndef CHL_SAR_ROWS_CUDA_H
+#define CHL_SAR_ROWS_CUDA_H
+
+#include "device/runtime_cuda.h"
+#include "sar/stripmap.h"
+
+/* All pointers are to the GPU's memory. */
+typedef struct chl_row_pass {
+    const char *from;
+    char *to; /* may be `from` if a row is one segment */
+    int64_t from_pitch, to_pitch;
+    int rows;
+    const chl_segment *table; /* [rows][segments] */
+    int segments, segment_columns, columns;
+    int length; /* of the range transform */
+    chl_algorithm algorithm;
+    /* Dealt into parts, as the first stage deals the bins: [bin % radix][bin / radix]. */
+    const float *weights;
+    int radix;
+    const float *sinc; /* [tap / 4][phase][tap % 4]: nearby phases share cache lines */
+    int workers;       /* the blocks that run at once */
+    chl_cf32 *scratch; /* for the general kernel: [workers][length], or NULL for shared memory */
+} chl_row_pass;
+
+/* The general kernel's longest transform in shared memory: 48 KiB, which every GPU has. */
+#define CHL_GENERAL_SHARED_LENGTH 6144
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Loads the fused kernel for pass->length, and sets pass->radix and pass->workers. It leaves them
+ * alone if there is no such kernel, or if it needs more than `shared_bytes` of shared memory. */
+cudaError_t chl_rows_fused_load(chl_row_pass *pass, int multiprocessors, int shared_bytes);
+cudaError_t chl_rows_fused(const chl_row_pass *pass, cudaStream_t stream);
+
+/* For any length and any GPU. The radix is the one of 4, 5, 6, 8, 10 and 12 that leaves a power of
+ * four. */
+cudaError_t chl_rows_general_load(void);
+cudaError_t chl_rows_general(const chl_row_pass *pass, cudaStream_t stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
