@@ -39,8 +39,15 @@ CHL_INLINE double chl_max_doppler_hz(const chl_radar *radar) {
     return 2 * radar->speed_m_per_s / chl_wavelength_m(radar);
 }
 
+/* The platform moves while the echo flies, so the range is taken R / c after the pulse leaves.
+ * In the Doppler domain that is exactly a platform that stops, with this carrier. */
+CHL_INLINE double chl_stopped_carrier_hz(const chl_radar *radar, double doppler_hz) {
+    return radar->carrier_hz - (radar->stop_and_go ? 0 : doppler_hz / 2);
+}
+
 CHL_INLINE double chl_squint_sine(const chl_radar *radar, double doppler_hz) {
-    return doppler_hz / chl_max_doppler_hz(radar);
+    return doppler_hz * CHL_LIGHT_M_PER_S /
+           (2 * radar->speed_m_per_s * chl_stopped_carrier_hz(radar, doppler_hz));
 }
 
 /* The migration factor, D in the literature. */
@@ -49,17 +56,12 @@ CHL_INLINE double chl_squint_cosine(const chl_radar *radar, double doppler_hz) {
     return sqrt(1 - sine * sine);
 }
 
-/* The time from a pulse's departure to its reflection, per metre of closest range. The platform
- * is that much further on when the range is taken. */
-CHL_INLINE double chl_flight_s_per_m(const chl_radar *radar, double doppler_hz) {
-    return radar->stop_and_go ? 0 : 1 / (CHL_LIGHT_M_PER_S * chl_squint_cosine(radar, doppler_hz));
-}
-
-/* The time from the pulse that sees a point at `doppler_hz` to the point's closest approach. */
+/* The time from the departure of the pulse that sees a point at `doppler_hz` to the point's
+ * closest approach. */
 CHL_INLINE double chl_time_to_closest_s(const chl_radar *radar, double doppler_hz, double range_m) {
-    const double tangent =
-        chl_squint_sine(radar, doppler_hz) / chl_squint_cosine(radar, doppler_hz);
-    return range_m * (tangent / radar->speed_m_per_s + chl_flight_s_per_m(radar, doppler_hz));
+    const double slant_m = range_m / chl_squint_cosine(radar, doppler_hz);
+    return slant_m * (chl_squint_sine(radar, doppler_hz) / radar->speed_m_per_s +
+                      (radar->stop_and_go ? 0 : 1 / CHL_LIGHT_M_PER_S));
 }
 
 /* How fast a point's Doppler frequency falls, in Hz/s. */

@@ -34,8 +34,7 @@ static chl_phase range_filter(const chl_stripmap *plan, const chl_doppler_row *r
 static chl_phase azimuth_filter(const chl_stripmap *plan, const chl_doppler_row *row, double middle,
                                 double range_m, double curvature) {
     const chl_radar *radar = &plan->radar;
-    const double turns_per_m = 2 * (row->cosine - 1) / chl_wavelength_m(radar) -
-                               row->frequency_hz * chl_flight_s_per_m(radar, row->frequency_hz);
+    const double turns_per_m = row->turns_per_m;
     /* Stationary phase gives each chirp's spectrum an eighth of a turn, with the chirp's sign. */
     const double eighths = 0.125 - copysign(0.125, radar->chirp_rate_hz_per_s);
     /* Away from the middle some coupling is left, and its mean would turn the peak's phase. */

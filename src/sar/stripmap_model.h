@@ -16,7 +16,8 @@
 #include "sar/stripmap.h"
 
 typedef struct chl_doppler_row {
-    double frequency_hz, cosine;
+    double frequency_hz;
+    double turns_per_m; /* of closest range: what takes the azimuth phase to that of broadside */
     double stretch;     /* input samples per image column */
     double first_index; /* the input sample at the centre of the echo of column 0 */
     int64_t columns;    /* from column 0, those within max_lag_s of the beam's centre */
@@ -40,11 +41,12 @@ static inline chl_doppler_row chl_doppler_row_at(const chl_stripmap *plan, doubl
         (plan->max_lag_s / fmax(lag_s_per_m, 1e-30) - plan->grid.first_range_m) /
         plan->grid.range_step_m;
     const double s2 = 1 - cosine * cosine;
-    const double ratio = radar->sample_rate_hz / radar->carrier_hz / (cosine * cosine);
-    const double second = s2 * cosine * ratio * ratio / chl_wavelength_m(radar);
+    const double carrier_hz = chl_stopped_carrier_hz(radar, frequency_hz);
+    const double ratio = radar->sample_rate_hz / carrier_hz / (cosine * cosine);
+    const double second = s2 * cosine * ratio * ratio * carrier_hz / CHL_LIGHT_M_PER_S;
     return (chl_doppler_row){
         .frequency_hz = frequency_hz,
-        .cosine = cosine,
+        .turns_per_m = 2 * (carrier_hz * cosine - radar->carrier_hz) / CHL_LIGHT_M_PER_S,
         .stretch = plan->grid.range_step_m / (step_m * cosine),
         .first_index = (plan->grid.first_range_m / cosine - chl_first_centre_m(radar)) / step_m,
         .columns = (int64_t)fmax(0, fmin(last_column + 1, (double)plan->columns)),

@@ -36,8 +36,13 @@ static chl_status plan_grid(chl_stripmap *plan, chl_error *error) {
                         "all %ld samples come before the middle of the pulse has left; check "
                         "near_range_m and pulse_s",
                         (long)plan->samples);
-    plan->grid.first_range_m = cosine * (first_m + behind * step_m);
-    plan->grid.range_step_m = cosine * step_m;
+    const double near_m = first_m + behind * step_m;
+    /* Squint shortens a sample's share of closest range, and widens the image's band to match.
+     * While that is negligible, keep the samples' own grid, moved by whole samples. */
+    const bool own_grid = cosine > 0.999;
+    plan->grid.first_range_m =
+        own_grid ? near_m - step_m * round((1 - cosine) * near_m / step_m) : cosine * near_m;
+    plan->grid.range_step_m = own_grid ? step_m : cosine * step_m;
 
     const double near_s = beam_centre_s(plan, plan->grid.first_range_m);
     const double far_s = beam_centre_s(plan, far_range_m(plan));
@@ -168,10 +173,11 @@ static void plan_range_band(chl_stripmap *plan, const extremes *limits, double s
     const double width = fmin(chl_stripmap_occupancy(plan), 1);
     double stop = width * 0.51, roll_off = width * 0.02;
     if (plan->window.kind == CHL_WINDOW_NONE) {
-        /* Keep the skirts of the chirp's spectrum, and the response is an exact sinc. */
-        roll_off = sqrt(fabs(chl_chirp_rate_per_sample(&plan->radar)));
-        stop = width / 2 + shift + 1.5 * roll_off;
-        roll_off = fmax(fmin(roll_off, (1 - width) / 2), 0.01);
+        /* The chirp's spectrum fades over a Fresnel zone about its nominal edge. Ending a little
+         * outside that edge keeps the sinc's width, and admits no more noise than need be. */
+        const double zone = sqrt(fabs(chl_chirp_rate_per_sample(&plan->radar)));
+        stop = width / 2 + shift + 0.7 * zone;
+        roll_off = fmax(fmin(0.8 * zone, (1 - width) / 2), 0.01);
     }
     stop = fmin(stop, 0.5);
     plan->range_band = (chl_band){width, stop - roll_off, stop};

@@ -1,0 +1,253 @@
+/* The schedule and the executor, with an operator whose answer shows any misplaced row. */
+#include "check.h"
+
+#include "core/memory.h"
+#include "core/numeric.h"
+#include "stream/endpoints.h"
+#include "stream/executor.h"
+
+enum { ROWS = 103, COLUMNS = 5 };
+
+/* Output row r is the sum of gain * input over the rows r - before to r + after. */
+typedef struct summer {
+    chl_region region;
+    int64_t failing_frame;
+} summer;
+
+static int flushes;
+
+static chl_status plan_sums(const void *config, const chl_port *in, void *plan, chl_layout *layout,
+                            chl_error *error) {
+    (void)error;
+    const summer *self = memcpy(plan, config, sizeof *self);
+    layout->region = self->region;
+    layout->out.fields[CHL_FIELD_SAMPLES] =
+        chl_array_view(NULL, CHL_F32, self->region.hop, COLUMNS);
+    layout->out.length = in->length;
+    layout->parameter_bytes = sizeof(int64_t);
+    return CHL_OK;
+}
+
+static void prepare_sums(const void *plan, const chl_frame *in, chl_frame *out, void *parameters) {
+    const int64_t hop = ((const summer *)plan)->region.hop;
+    out->first_row = in->sequence * hop;
+    out->fields[CHL_FIELD_SAMPLES].rows = chl_min(hop, ROWS - out->first_row);
+    *(int64_t *)parameters = out->first_row - in->first_row;
+}
+
+static chl_status create_sums(const void *plan, struct chl_context *context, void **state,
+                              chl_error *error) {
+    (void)context;
+    *state = chl_alloc(1, sizeof(summer), error);
+    return *state && memcpy(*state, plan, sizeof(summer)) ? CHL_OK : CHL_FAILED;
+}
+
+static chl_status execute_sums(void *state, struct chl_context *context, const chl_frame *in,
+                               const chl_frame *out, const void *parameters, chl_error *error) {
+    (void)context;
+    const summer *self = state;
+    if (in->sequence == self->failing_frame)
+        return chl_fail(error, CHL_INVALID, "a bad frame");
+    const chl_array *samples = &in->fields[CHL_FIELD_SAMPLES],
+                    *sums = &out->fields[CHL_FIELD_SAMPLES];
+    const float *gain = in->fields[CHL_FIELD_GAIN].data;
+    for (int64_t row = 0; row < sums->rows; row++) {
+        const int64_t centre = row + *(const int64_t *)parameters;
+        const int64_t end = chl_min(centre + self->region.after + 1, samples->rows);
+        float *sum = memset(chl_array_row(sums, row), 0, COLUMNS * sizeof *sum);
+        for (int64_t i = chl_max(centre - self->region.before, 0); i < end; i++)
+            for (int column = 0; column < COLUMNS; column++)
+                sum[column] += gain[i] * ((const float *)chl_array_row(samples, i))[column];
+    }
+    return CHL_OK;
+}
+
+static chl_status count_flush(void *state, chl_error *error) {
+    (void)state, (void)error;
+    flushes++;
+    return CHL_OK;
+}
+
+static const chl_backend sums_backend = {
+    .create = create_sums, .execute = execute_sums, .flush = count_flush, .destroy = chl_free};
+
+static chl_status find_backend(const chl_backend **backend, chl_error *error) {
+    (void)error;
+    *backend = &sums_backend;
+    return CHL_OK;
+}
+
+static const chl_operator sums_operator = {CHL_OPERATOR("sums"), .plan_bytes = sizeof(summer),
+                                           .plan = plan_sums,    .prepare = prepare_sums,
+                                           .cpu = &sums_backend, .cuda = find_backend};
+
+/* A GPU made of host memory, whose work is done as it is enqueued. */
+static chl_status mock_select(int index, chl_error *error) {
+    (void)index, (void)error;
+    return CHL_OK;
+}
+
+static chl_status mock_alloc(chl_space space, size_t bytes, void **memory, chl_error *error) {
+    (void)space;
+    *memory = chl_alloc(bytes, 1, error);
+    return *memory ? CHL_OK : CHL_FAILED;
+}
+
+static void mock_free(chl_space space, void *memory) {
+    (void)space;
+    chl_free(memory);
+}
+
+static chl_status mock_copy(const chl_array *to, const chl_array *from, void *stream,
+                            chl_error *error) {
+    for (int64_t row = 0; row < from->rows; row++)
+        memcpy(chl_array_row(to, row), chl_array_row(from, row), chl_array_used_row_bytes(from));
+    return stream ? CHL_OK : chl_fail(error, CHL_FAILED, "a copy without a stream");
+}
+
+static chl_status mock_create(void **handle, chl_error *error) {
+    return mock_alloc(CHL_SPACE_HOST, 1, handle, error);
+}
+
+static chl_status mock_order(void *first, void *second, chl_error *error) {
+    return first && second ? CHL_OK : chl_fail(error, CHL_FAILED, "a missing stream or event");
+}
+
+static chl_status mock_finish(void *handle, chl_error *error) {
+    return mock_order(handle, handle, error);
+}
+
+static const chl_gpu mock_gpu = {.select = mock_select,
+                                 .alloc = mock_alloc,
+                                 .free = mock_free,
+                                 .copy = mock_copy,
+                                 .stream_create = mock_create,
+                                 .stream_wait = mock_order,
+                                 .stream_finish = mock_finish,
+                                 .stream_destroy = chl_free,
+                                 .event_create = mock_create,
+                                 .event_record = mock_order,
+                                 .event_finish = mock_finish,
+                                 .event_destroy = chl_free};
+
+static const chl_device device = {.gpu = &mock_gpu, .threads = 2};
+static float input[ROWS][COLUMNS], output[ROWS][COLUMNS], gains[ROWS];
+static chl_array output_view;
+
+static chl_status compile(summer config, bool on_gpu, int slots, chl_schedule *schedule) {
+    for (int row = 0; row < ROWS; row++) {
+        gains[row] = (float)(1 + row % 3);
+        for (int column = 0; column < COLUMNS; column++) {
+            input[row][column] = (float)((row * row + column) % 251);
+            output[row][column] = NAN;
+        }
+    }
+    output_view = chl_array_view(output, CHL_F32, ROWS, COLUMNS);
+    const chl_source_config source = {.array = chl_array_view(input, CHL_F32, ROWS, COLUMNS),
+                                      .gain = gains};
+    const chl_sink_config sink = {.array = &output_view};
+    const chl_stage stages[] = {{&chl_source_operator, &source, false},
+                                {&sums_operator, &config, on_gpu},
+                                {&chl_sink_operator, &sink, false}};
+    return chl_schedule_compile(stages, CHL_COUNT(stages), slots, schedule, &last_error);
+}
+
+static chl_status run(summer config, bool on_gpu, int slots) {
+    chl_schedule schedule;
+    chl_status status = compile(config, on_gpu, slots, &schedule);
+    if (status == CHL_OK)
+        status = chl_schedule_run(&schedule, &device, NULL, &last_error);
+    chl_schedule_destroy(&schedule);
+    return status;
+}
+
+static void check_output(chl_region region) {
+    for (int64_t row = 0; row < ROWS; row++)
+        for (int column = 0; column < COLUMNS; column++) {
+            float sum = 0;
+            for (int64_t i = chl_max(row - region.before, 0);
+                 i <= chl_min(row + region.after, ROWS - 1); i++)
+                sum += gains[i] * input[i][column];
+            assert_near(output[row][column], sum, 0);
+        }
+}
+
+static void any_overlap_is_supplied(void **state) {
+    (void)state;
+    uint64_t seed = 7;
+    for (int trial = 0; trial < 120; trial++) {
+        int64_t sizes[3];
+        for (int i = 0; i < 3; i++)
+            sizes[i] = (int64_t)(130 * pow(random_signed(&seed), 4));
+        const summer config = {{1 + sizes[0], sizes[1], sizes[2]}, -1};
+        assert_ok(run(config, trial % 2, 1 + trial % 3));
+        check_output(config.region);
+    }
+}
+
+static void transfers_are_inserted(void **state) {
+    (void)state;
+    chl_schedule schedule;
+    assert_ok(compile((summer){{10, 3, 4}, -1}, true, 2, &schedule));
+    const char *const names[] = {"read", "upload", "sums", "download", "write"};
+    const chl_space spaces[] = {CHL_SPACE_PINNED, CHL_SPACE_GPU, CHL_SPACE_GPU, CHL_SPACE_PINNED};
+    assert_int_equal(schedule.step_count, CHL_COUNT(names));
+    for (size_t i = 0; i < CHL_COUNT(names); i++)
+        assert_string_equal(schedule.steps[i].name, names[i]);
+    for (size_t i = 0; i < CHL_COUNT(spaces); i++)
+        assert_int_equal(schedule.steps[i].out.space, spaces[i]);
+    assert_int_equal(schedule.frames, 11);
+    assert_int_equal(schedule.steps[1].out.fields[CHL_FIELD_GAIN].rows, 17);
+    chl_schedule_destroy(&schedule);
+}
+
+static void a_second_run_allocates_nothing(void **state) {
+    (void)state;
+    const summer config = {{9, 20, 2}, -1};
+    chl_schedule schedule;
+    chl_executor *executor;
+    assert_ok(compile(config, false, 2, &schedule));
+    assert_ok(chl_executor_create(&schedule, &device, &executor, &last_error));
+    chl_alloc_fail_after(0);
+    for (int round = 0; round < 2; round++) {
+        memset(output, 0, sizeof output);
+        assert_ok(chl_executor_run(executor, NULL, &last_error));
+        check_output(config.region);
+    }
+    assert_int_equal(chl_alloc_fail_after(-1), 0);
+    chl_executor_destroy(executor);
+    chl_schedule_destroy(&schedule);
+}
+
+static void a_failing_stage_stops_the_rest(void **state) {
+    (void)state;
+    flushes = 0;
+    for (int frame = 0; frame < 11; frame++)
+        assert_refused(run((summer){{10, 3, 4}, frame}, frame % 2, 2), "a bad frame");
+    assert_int_equal(flushes, 0);
+    assert_ok(run((summer){{10, 3, 4}, 11}, false, 2));
+    assert_int_equal(flushes, 1);
+}
+
+static void any_allocation_may_fail(void **state) {
+    (void)state;
+    long allowed = 0;
+    for (bool failed = true; failed; allowed++) {
+        chl_alloc_fail_after(allowed);
+        const chl_status status = run((summer){{10, 3, 4}, -1}, true, 2);
+        failed = chl_alloc_fail_after(-1) < 0;
+        assert_int_equal(status, failed ? CHL_FAILED : CHL_OK);
+    }
+    assert_true(allowed > 20);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_overlap_is_supplied),
+        cmocka_unit_test(transfers_are_inserted),
+        cmocka_unit_test(a_second_run_allocates_nothing),
+        cmocka_unit_test(a_failing_stage_stops_the_rest),
+        cmocka_unit_test(any_allocation_may_fail),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
