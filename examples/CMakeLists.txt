@@ -5,6 +5,9 @@ if(NOT TARGET chirpline)
   find_package(Chirpline 0.1 REQUIRED)
 endif()
 
+add_executable(focus_array focus_array.c)
+target_link_libraries(focus_array PRIVATE Chirpline::chirpline m)
+
 add_executable(focus_file focus_file.c)
 target_link_libraries(focus_file PRIVATE Chirpline::chirpline)
 

@@ -22,4 +22,10 @@ typedef struct chl_array {
     int64_t row_bytes; /* from one row to the next; may include padding */
 } chl_array;
 
+/* Where an array's samples lie: row r at first_time_s + r * time_step_s, and columns likewise. */
+typedef struct chl_grid {
+    double first_time_s, time_step_s;
+    double first_range_m, range_step_m;
+} chl_grid;
+
 #endif

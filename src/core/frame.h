@@ -13,12 +13,6 @@ typedef enum chl_field {
     CHL_FIELDS
 } chl_field;
 
-/* Where samples lie: row r at first_time_s + r * time_step_s, and columns likewise. */
-typedef struct chl_grid {
-    double first_time_s, time_step_s;
-    double first_range_m, range_step_m;
-} chl_grid;
-
 typedef struct chl_port {
     /* Each field's type and shape, without data. `rows` is the capacity of one frame, and a
      * field that the port lacks is all zero. */

@@ -26,11 +26,10 @@ void chl_context_destroy(chl_context *context) {
 }
 
 void chl_parallel_for(const chl_context *context, int64_t count, chl_task *task, const void *job) {
-    const int threads = context->device.threads;
     /* Neighbouring items share cache lines and pages, so each worker takes a run of them; runs are
      * handed out on demand, because readers and writers take cores away from time to time. */
-    const int64_t run = 1 + count / ((int64_t)16 * threads);
-#pragma omp parallel for num_threads(threads) schedule(dynamic, run) if (count > 1)
+#pragma omp parallel for num_threads(context->device.threads) if (count > 1)                       \
+    schedule(dynamic, 1 + count / 16 / context->device.threads)
     for (int64_t item = 0; item < count; item++)
         task(job, item, context->scratch + (size_t)omp_get_thread_num() * context->scratch_bytes);
 }

@@ -9,5 +9,6 @@ target_sources(chirpline_objects PRIVATE
                init.c
                job.c
                quality.c
+               plan.c
                radar_file.c
                registry.c)

@@ -160,7 +160,7 @@ static chl_status take_frame(bench *self, chl_ring *ring, const chl_link *link, 
 
 static chl_status set_up(bench *self, chl_algorithm algorithm, chl_error *error) {
     const int64_t size = self->settings.size;
-    const chl_source_config source = {.array = chl_array_view(NULL, CHL_CF32, size, size),
+    const chl_source_config source = {.shape = chl_array_view(NULL, CHL_CF32, size, size),
                                       .radar = &radar};
     const chl_focus_config focus = {.algorithm = algorithm, .window = "none", .unpadded = true};
     const chl_sink_config sink = {0};

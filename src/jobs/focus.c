@@ -93,7 +93,7 @@ static chl_status open_input(job_state *job, const chl_options *options, chl_err
         CHL_TRY(chl_gain_read(job->radar.pulse_gain_db, info->rows, &job->gain, error));
         job->pipeline.held_bytes = (size_t)info->rows * sizeof *job->gain;
     }
-    source->array = chl_array_view(NULL, info->type, info->rows, info->columns);
+    source->shape = chl_array_view(NULL, info->type, info->rows, info->columns);
     source->gain = job->gain;
     source->radar = &job->radar;
     return CHL_OK;

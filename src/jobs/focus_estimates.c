@@ -57,7 +57,7 @@ static chl_status adopt_centroid(chl_radar *radar, const chl_survey *survey, chl
 chl_status chl_estimate_centroid(const chl_focus_pipeline *pipeline, chl_radar *radar,
                                  chl_survey *survey, chl_report *report, chl_error *error) {
     const chl_source_config *source = &pipeline->source;
-    const chl_echoes echoes = {source->array.rows, source->array.columns, source->gain, read_pulses,
+    const chl_echoes echoes = {source->shape.rows, source->shape.columns, source->gain, read_pulses,
                                source->reader};
     CHL_TRY(chl_survey_spectrum(&echoes, radar, pipeline->device.threads, survey, error));
     CHL_TRY(chl_survey_ambiguity(&echoes, radar, pipeline->device.threads, survey, error));
@@ -81,7 +81,7 @@ enum { PATCH_COLUMNS = 256, MAX_ROUNDS = 4 };
 /* Narrows the source to the echoes of the patch, and returns the patch's first sample in them. */
 static int64_t crop(chl_source_config *source, const chl_survey *survey, double beam_hz,
                     chl_radar *radar) {
-    const int64_t pulses = source->array.rows, samples = source->array.columns;
+    const int64_t pulses = source->shape.rows, samples = source->shape.columns;
     const double step_m = chl_sample_step_m(radar), centroid_hz = radar->doppler_centroid_hz;
     const double range_m = radar->near_range_m + step_m * (double)survey->busiest_sample;
     const double aperture_s =
@@ -96,8 +96,8 @@ static int64_t crop(chl_source_config *source, const chl_survey *survey, double 
     source->first_row =
         chl_clamp(survey->first_pulse + (survey->pulses - rows) / 2, 0, pulses - rows);
     source->first_column = chl_clamp(survey->busiest_sample - reach, 0, samples - 1);
-    source->array =
-        chl_array_view(NULL, source->array.type, rows,
+    source->shape =
+        chl_array_view(NULL, source->shape.type, rows,
                        chl_min(survey->busiest_sample + reach, samples) - source->first_column);
     if (source->gain)
         source->gain += source->first_row;

@@ -9,6 +9,8 @@
 /* Longer blocks than this fall out of the cache, and save little unless the overlap is long. */
 #define USUAL_BLOCK 12288
 
+#define BRIEF_BYTES (256 * CHL_MIB)
+
 typedef struct choice {
     int64_t length; /* 0 if nothing fits */
     int slots;
@@ -53,11 +55,12 @@ static chl_status choose(chl_focus_pipeline *pipeline, int64_t overlap, size_t b
             const size_t least = fixed + schedule->scratch_bytes;
             if (least < best->least_bytes)
                 best->least_bytes = least;
-            /* With one slot, reading and writing wait for the computing. Without room for many
-             * threads' scratch, a large machine would idle. */
+            /* With one slot, reading and writing wait for the computing, which matters unless all
+             * of it is brief. Without room for many threads' scratch, a large machine idles. */
+            const bool waits = schedule->frames == 1 ? fixed > BRIEF_BYTES : slots == 1;
+            const bool idles = fixed + 16 * schedule->scratch_bytes > budget;
             const double cost = (double)(schedule->frames * plan->azimuth_length) *
-                                (slots == 1 || schedule->frames == 1 ? 1.4 : 1) *
-                                (fixed + 16 * schedule->scratch_bytes > budget ? 1.3 : 1);
+                                (waits ? 1.4 : 1) * (idles ? 1.3 : 1);
             if (least <= budget && cost < least_cost) {
                 least_cost = cost;
                 *best = (choice){length, slots, schedule->frames == 1 || length >= 2 * overlap,
@@ -73,7 +76,7 @@ static chl_status choose(chl_focus_pipeline *pipeline, int64_t overlap, size_t b
  * that needs more gets more, up to half of the machine. */
 static chl_status choose_freely(chl_focus_pipeline *pipeline, int64_t overlap, size_t *budget,
                                 chl_schedule *schedule, choice *best, chl_error *error) {
-    const chl_array *echoes = &pipeline->source.array;
+    const chl_array *echoes = &pipeline->source.shape;
     const double image_bytes = (double)(echoes->rows * echoes->columns) * sizeof(chl_cf32);
     const size_t most =
         (size_t)fmin((double)chl_memory_limit(), (double)pipeline->device.memory_bytes) / 2;
@@ -101,7 +104,7 @@ chl_status chl_focus_pipeline_compile(chl_focus_pipeline *pipeline, chl_schedule
         return chl_fail(error, CHL_INVALID,
                         "blocks overlap by %ld pulses of %ld samples, which needs --memory %zuM or "
                         "more, not %.4gM; a smaller doppler_bandwidth_hz shortens the overlap",
-                        (long)overlap, (long)pipeline->source.array.columns,
+                        (long)overlap, (long)pipeline->source.shape.columns,
                         best.least_bytes / CHL_MIB + 1, (double)budget / CHL_MIB);
     pipeline->focus.azimuth_length = best.length;
     CHL_TRY(compile(pipeline, pipeline->device.gpu != NULL, best.slots, schedule, error));

@@ -135,8 +135,9 @@ static double refine(const searcher *self, double low, double high, double toler
 
 /* Sharpness falls steadily with the error, so steps that double away from zero bracket the peak. */
 static chl_speed_fit search(const searcher *self, double tolerance) {
-    const int octaves = (int)fmax(1, fmin(log2(CHL_AUTOFOCUS_REACH / tolerance) - 1, MAX_OCTAVES));
-    double changes[2 * MAX_OCTAVES + 1], values[2 * MAX_OCTAVES + 1];
+    const int octaves =
+        (int)chl_clamp((int64_t)log2(CHL_AUTOFOCUS_REACH / tolerance) - 1, 1, MAX_OCTAVES);
+    double changes[2 * MAX_OCTAVES + 1] = {0}, values[2 * MAX_OCTAVES + 1] = {0};
     const int last = 2 * octaves;
     int best = 0;
     for (int i = 0; i <= last; i++) {

@@ -16,7 +16,7 @@ static chl_status plan_source(const void *config, const chl_port *in, void *plan
                               chl_layout *layout, chl_error *error) {
     (void)in, (void)error;
     const chl_source_config *source = memcpy(plan, config, sizeof *source);
-    const chl_array whole = source->array;
+    const chl_array whole = source->shape;
     if (source->reader)
         layout->state_bytes = chl_reader_describe(source->reader)->held_bytes;
     /* Unless the consumer asks for something else, a frame is about a megabyte. */
@@ -52,7 +52,7 @@ static chl_status read_rows(void *state, struct chl_context *context, const chl_
     if (source->reader)
         return chl_reader_read(source->reader, source->first_row + out->first_row,
                                source->first_column, samples, error);
-    const chl_array rows = chl_array_rows(&source->array, out->first_row, samples->rows);
+    const chl_array rows = chl_array_rows(source->array, out->first_row, samples->rows);
     copy_rows(samples, &rows);
     return CHL_OK;
 }

@@ -6,12 +6,13 @@
 #include "io/reader.h"
 #include "radar/radar.h"
 
-/* Echoes from an open file or, if `reader` is NULL, from memory. */
+/* Echoes from a region of an open file or, if `reader` is NULL, from memory. */
 typedef struct chl_source_config {
+    chl_array shape; /* their type and size, without data or padding */
     chl_reader *reader;
-    int64_t first_row, first_column; /* of the region of the file to read */
-    chl_array array;                 /* the echoes; for a file, only the region's type and shape */
-    const float *gain;               /* an amplitude factor for each row of `array`, or NULL */
+    int64_t first_row, first_column; /* of the region */
+    const chl_array *array;          /* read during the run */
+    const float *gain;               /* an amplitude factor for each row, or NULL */
     const chl_radar *radar;          /* or NULL */
 } chl_source_config;
 

@@ -1,4 +1,6 @@
-"""Help, init, info and bench."""
+"""Help, init, info, bench and the example program."""
+
+import subprocess
 
 import numpy as np
 import pytest
@@ -19,7 +21,9 @@ def test_init_writes_a_file_that_focuses(chirpline, tmp_path):
     chirpline("init", "stripmap", "-o", "radar.yaml")
     assert (tmp_path / "radar.yaml").read_text() == chirpline("init", "stripmap").stdout
     np.save(tmp_path / "raw.npy", echoes(AIRBORNE, (600, 400), [AIRBORNE.point(300, 50)], 300))
-    assert not chirpline.json("focus", "raw.npy", "--radar", "radar.yaml", "-o", "a.npy")["warnings"]
+    assert not chirpline.json("focus", "raw.npy", "--radar", "radar.yaml", "-o", "a.npy")[
+        "warnings"
+    ]
     power = np.abs(np.load(tmp_path / "a.npy")) ** 2
     assert power.max() > 0.4 * power.sum()
     assert "exists" in chirpline.refuses("init", "stripmap", "-o", "radar.yaml")
@@ -58,3 +62,9 @@ def test_bench_reports_both_algorithms_beside_a_ceiling(chirpline):
     for row in results:
         assert row["ratio"] == pytest.approx(row["time_s"] / row["ceiling_s"])
     assert "1024" in chirpline.refuses("bench", "--size", "1000")
+
+
+def test_array_example_finds_its_point(chirpline):
+    example = chirpline.path.parent / "examples" / "focus_array"
+    done = subprocess.run([example], capture_output=True, text=True, check=True)
+    assert "0.600 s and 5000 m" in done.stdout

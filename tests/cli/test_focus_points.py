@@ -45,7 +45,7 @@ def near_mid_far(radar, shape, beam_hz):
     pulses = np.linspace(0.52 * aperture, shape[0] - 0.52 * aperture, 3)
     assert pulses[0] < pulses[2]
     samples = np.linspace(migration + 0.3, last - 0.4, 3)
-    return [radar.point(*place) for place in zip(pulses, samples)]
+    return [radar.point(*place) for place in zip(pulses, samples, strict=True)]
 
 
 @pytest.mark.parametrize("scene", SCENES)

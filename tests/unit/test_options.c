@@ -91,8 +91,7 @@ static void bad_values_name_the_cause(void **state) {
 
 static void files_as_people_save_them(void **state) {
     (void)state;
-    const char *const texts[] = {"\xef\xbb\xbf"
-                                 "count: 7\r\n",
+    const char *const texts[] = {"\357\273\277count: 7\r\n",
                                  "---\n# 5 \xb5s\nCount:\t7 # seven\n\t\n---\n",
                                  "loud: no\rcount: '7'", "{\"count\": 7}"};
     for (size_t i = 0; i < CHL_COUNT(texts); i++) {

@@ -132,7 +132,7 @@ static const chl_gpu mock_gpu = {.select = mock_select,
 
 static const chl_device device = {.gpu = &mock_gpu, .threads = 2};
 static float input[ROWS][COLUMNS], output[ROWS][COLUMNS], gains[ROWS];
-static chl_array output_view;
+static chl_array input_view, output_view;
 
 static chl_status compile(summer config, bool on_gpu, int slots, chl_schedule *schedule) {
     for (int row = 0; row < ROWS; row++) {
@@ -143,8 +143,8 @@ static chl_status compile(summer config, bool on_gpu, int slots, chl_schedule *s
         }
     }
     output_view = chl_array_view(output, CHL_F32, ROWS, COLUMNS);
-    const chl_source_config source = {.array = chl_array_view(input, CHL_F32, ROWS, COLUMNS),
-                                      .gain = gains};
+    input_view = chl_array_view(input, CHL_F32, ROWS, COLUMNS);
+    const chl_source_config source = {.shape = input_view, .array = &input_view, .gain = gains};
     const chl_sink_config sink = {.array = &output_view};
     const chl_stage stages[] = {{&chl_source_operator, &source, false},
                                 {&sums_operator, &config, on_gpu},
