@@ -33,7 +33,7 @@ static bool try_steps(chl_columns *plan, int count, int limit) {
     return rest == 1;
 }
 
-static void plan_strips(chl_columns *plan, int multiprocessors) {
+static void plan_strips(chl_columns *plan, int multiprocessors, int cache_bytes) {
     int width = 1;
     for (int i = 0; i < plan->step_count; i++)
         width = (int)chl_max(width, CHL_COLUMN_TILE_WIDTH(plan->steps[i].radix));
@@ -47,9 +47,12 @@ static void plan_strips(chl_columns *plan, int multiprocessors) {
         step->tiles = across * (plan->length / (step->radix * CHL_COLUMN_WARPS));
         plan->strip_tiles += step->tiles;
     }
-    /* Far enough behind that the tiles which a step needs are no longer among those running. */
+    /* Far enough behind that the tiles which a step needs are no longer among those running,
+     * but not so far that they have left the cache, of which a quarter can be counted on. */
     const int running = multiprocessors * CHL_COLUMN_BLOCKS(plan->largest_radix);
-    plan->lag = (int)chl_ceil_div(running, plan->strip_tiles);
+    const int64_t cached =
+        cache_bytes / 4 / ((int64_t)width * plan->length * (int)sizeof(chl_cf32));
+    plan->lag = (int)chl_clamp(chl_ceil_div(running, plan->strip_tiles), 1, cached);
 }
 
 chl_status chl_columns_create(chl_columns *plan, int64_t length, int64_t columns,
@@ -64,11 +67,13 @@ chl_status chl_columns_create(chl_columns *plan, int64_t length, int64_t columns
             (count <= 2 && try_steps(plan, count, CHL_COLUMN_LARGE_RADIX)))
             break;
 
-    int device, multiprocessors;
+    int device, multiprocessors, cache_bytes;
     CHL_CUDA_TRY(cudaGetDevice(&device), "be found", error);
     CHL_CUDA_TRY(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device),
                  "describe itself", error);
-    plan_strips(plan, multiprocessors);
+    CHL_CUDA_TRY(cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, device),
+                 "describe itself", error);
+    plan_strips(plan, multiprocessors, cache_bytes);
 
     const size_t counters = 1 + (size_t)chl_ceil_div(columns, plan->strip_columns);
     CHL_CUDA_TRY(cudaMalloc((void **)&plan->counters, counters * sizeof *plan->counters),

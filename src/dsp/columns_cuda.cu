@@ -64,14 +64,14 @@ CHL_DEVICE void store(const column_pass &pass, const tile &at, int group, int fi
     }
 }
 
-/* Other multiprocessors wrote these samples, so the loads bypass the L1 cache. */
+/* The tile will overwrite these samples, so no cache needs to keep them. */
 template <int N>
 CHL_DEVICE void load(const column_pass &pass, const tile &at, int group, int first, int spacing,
                      float2 (&v)[N]) {
     const column_view<float2> column(pass.work, at.column + group * LANES);
 #pragma unroll
     for (int r = 0; r < N; r++)
-        v[r] = __ldcg(column[wrapped(at.row(first + r * spacing), pass.plan.length)]);
+        v[r] = __ldcs(column[wrapped(at.row(first + r * spacing), pass.plan.length)]);
 }
 
 template <typename SAMPLE, int GROUPS, int RADIX>
@@ -229,6 +229,7 @@ CHL_DEVICE unsigned take_ticket(unsigned *counter) {
     return *ticket;
 }
 
+/* With the barriers, the acquire and the release make those tiles' stores visible to this block. */
 CHL_DEVICE void await_tiles(const unsigned *finished, unsigned needed) {
     if (is_leader())
         for (unsigned seen = 0; seen < needed;)

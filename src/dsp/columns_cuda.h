@@ -49,8 +49,8 @@ typedef struct chl_column_source {
 /* Short tiles are wider, so that each thread still has many loads in flight. */
 #define CHL_COLUMN_TILE_WIDTH(radix) ((radix) <= 4 ? 128 : (radix) <= 8 ? 64 : 32)
 
-/* The blocks that fit a multiprocessor's registers. */
-#define CHL_COLUMN_BLOCKS(largest_radix) ((largest_radix) <= CHL_COLUMN_SMALL_RADIX ? 4 : 2)
+/* The blocks that share a multiprocessor's registers. */
+#define CHL_COLUMN_BLOCKS(largest_radix) ((largest_radix) <= CHL_COLUMN_SMALL_RADIX ? 4 : 3)
 
 #ifdef __cplusplus
 extern "C" {
