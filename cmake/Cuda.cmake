@@ -35,7 +35,7 @@ if(NOT nvcc_banner MATCHES "release ([0-9.]+)" OR CMAKE_MATCH_1 VERSION_LESS 12.
 endif()
 
 # Unless CMAKE_CUDA_ARCHITECTURES or CUDAARCHS chooses: PTX that any GPU from Turing on can compile,
-# and machine code for Ampere, Ada and Hopper. Making it all from one PTX halves the build's time.
+# and machine code for the common ones. Making it all from one PTX shortens the build.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES OFF CACHE STRING "GPUs to compile for; OFF is the common ones")
 endif()
@@ -43,6 +43,9 @@ enable_language(CUDA)
 set(cuda_flags -Xcompiler=-Wall,-Wextra)
 if(NOT CMAKE_CUDA_ARCHITECTURES)
   list(APPEND cuda_flags -arch=compute_75 -code=compute_75,sm_80,sm_90)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND cuda_flags -code=sm_120)
+  endif()
 endif()
 if(CHIRPLINE_WERROR)
   list(APPEND cuda_flags -Werror=all-warnings -Xcompiler=-Werror)
