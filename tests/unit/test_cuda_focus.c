@@ -1,4 +1,5 @@
-/* Focusing on a GPU, against the CPU. An argument runs only the tests that match that pattern. */
+/* Focusing on a GPU, against the CPU. Two optional arguments are the patterns of the tests to run
+ * and of those to skip. */
 #include "check.h"
 
 #include "core/memory.h"
@@ -269,10 +270,20 @@ static chl_radar squinted(double centroid_hz) {
     return radar;
 }
 
-static void every_azimuth_length(void **state) {
-    (void)state;
-    for (int64_t length = 64; length <= 98304; length = chl_fft_length(length + 1))
+static void compare_azimuth_lengths(int64_t first, int64_t last) {
+    for (int64_t length = first; length <= last; length = chl_fft_length(length + 1))
         compare((scene){airborne, length, 80, .config.unpadded = true});
+}
+
+/* These have every radix between them. */
+static void short_azimuth_lengths(void **state) {
+    (void)state;
+    compare_azimuth_lengths(64, 2560);
+}
+
+static void large_azimuth_lengths(void **state) {
+    (void)state;
+    compare_azimuth_lengths(3072, 163840);
 }
 
 static void every_range_length(void **state) {
@@ -361,7 +372,7 @@ static void large_blocks(void **state) {
     compare((scene){spaceborne, 19432, 1501, CHL_CI8, .gain = true});
 }
 
-static void failing_allocations(void **state) {
+static void failures_are_reported(void **state) {
     (void)state;
     void *memory;
     assert_int_equal(gpu->alloc(CHL_SPACE_GPU, SIZE_MAX / 4, &memory, &last_error), CHL_FAILED);
@@ -390,7 +401,8 @@ int main(int count, char **words) {
     if (count > 2)
         cmocka_set_skip_filter(words[2]);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_azimuth_length),
+        cmocka_unit_test(short_azimuth_lengths),
+        cmocka_unit_test(large_azimuth_lengths),
         cmocka_unit_test(every_range_length),
         cmocka_unit_test(odd_sizes),
         cmocka_unit_test(types_gain_and_bias),
@@ -401,7 +413,7 @@ int main(int count, char **words) {
         cmocka_unit_test(rows_with_nothing_kept),
         cmocka_unit_test(blocks_directly_and_from_a_graph),
         cmocka_unit_test(large_blocks),
-        cmocka_unit_test(failing_allocations),
+        cmocka_unit_test(failures_are_reported),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     printf("The worst agreement with the CPU, on the %s: %.1f dB\n", device.description, worst_db);
