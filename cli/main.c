@@ -74,7 +74,7 @@ static chl_status run_job(const command *self, const chl_options *options, const
         return chl_fail(error, CHL_INVALID, "--json and -o - both need standard output");
     bool drawn = false;
     const bool bar = isatty(STDERR_FILENO) && !found->quiet;
-    const chl_observer observer = {show_warning, bar ? draw_bar : NULL, &drawn};
+    const chl_observer observer = {show_warning, bar ? draw_bar : NULL, &drawn, NULL};
     json_t *result;
     const chl_status status = chl_job_execute(self->job, options, &observer, &result, error);
     clear_bar(&drawn);

@@ -4,12 +4,14 @@
 
 #include "chirpline/options.h"
 
-/* Hears about a running job. Either function may be NULL. They may be called from any thread,
- * but never two at once. */
+/* Hears about a running job. Any function may be NULL. They may be called from any thread; the
+ * first two are never called at once. */
 typedef struct chl_observer {
     void (*warning)(void *user, const char *text);
     void (*progress)(void *user, double fraction);
     void *user;
+    /* Asked before each frame of an endless job, which ends cleanly once this is not 0. */
+    int (*stopping)(void *user);
 } chl_observer;
 
 /* Runs the job `name`. On CHL_OK and CHL_UNMET, `*json` is the summary that --json prints;

@@ -13,11 +13,13 @@ typedef enum chl_field {
     CHL_FIELDS
 } chl_field;
 
+#define CHL_ENDLESS INT64_MAX
+
 typedef struct chl_port {
     /* Each field's type and shape, without data. `rows` is the capacity of one frame, and a
      * field that the port lacks is all zero. */
     chl_array fields[CHL_FIELDS];
-    int64_t length; /* rows in the whole stream */
+    int64_t length; /* rows in the whole stream, or CHL_ENDLESS */
     chl_grid grid;
     const struct chl_radar *radar; /* what made the echoes; NULL for other data */
 } chl_port;

@@ -1,16 +1,24 @@
-/* The description of a pulsed radar: the keys of a radar file. */
+/* The description of a radar: the keys of a radar file. */
 #ifndef CHL_RADAR_RADAR_H
 #define CHL_RADAR_RADAR_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #ifndef __CUDACC__
 #include "core/table.h"
 #endif
 
+typedef enum chl_waveform {
+    CHL_WAVEFORM_LFM,
+    CHL_WAVEFORM_FMCW,
+    CHL_WAVEFORM_CODE, /* chips of equal length that fill pulse_s */
+    CHL_WAVEFORM_FILE, /* samples at sample_rate_hz */
+} chl_waveform;
+
 /* chl_radar_options explains each field. Optional numbers are NAN when they are not known. */
 typedef struct chl_radar {
-    int waveform;
+    chl_waveform waveform;
     double carrier_hz;
     double sample_rate_hz;
     double prf_hz;
@@ -23,6 +31,12 @@ typedef struct chl_radar {
     double antenna_length_m;
     const char *pulse_gain_db;
     bool stop_and_go;
+    int64_t transmitters, receivers; /* transmitters fire in turn; only FMCW has several */
+    int64_t loops;                   /* pulses, or rounds of all transmitters, in a frame */
+    double frame_period_s;           /* NAN if frames follow each other without a pause */
+    /* FMCW: */
+    double start_hz, chirp_period_s, adc_start_s;
+    int64_t samples;
 } chl_radar;
 
 #ifndef __CUDACC__

@@ -1,0 +1,27 @@
+/* Reads a scene file, and the files that it names. */
+#ifndef CHL_JOBS_SCENE_FILE_H
+#define CHL_JOBS_SCENE_FILE_H
+
+#include "core/report.h"
+#include "sim/scene.h"
+
+/* The scene's plain keys, such as pulses, samples and seed. They are also flags. */
+extern const chl_option chl_scene_options[];
+
+typedef struct chl_scene_file {
+    chl_scene scene;
+    /* The radar's keys for a recording to carry: they describe the same radar, with no other file.
+     * A stripmap radar's include the Doppler centroid that its antenna gives. */
+    json_t *radar_keys;
+    chl_options *radar_options; /* owns the radar's strings */
+} chl_scene_file;
+
+/* Settings of `flags`, which may be NULL, that chl_scene_options names replace the file's. Close
+ * the scene even if this fails. */
+chl_status chl_scene_file_read(const char *path, const chl_options *flags, chl_report *report,
+                               chl_scene_file *file, chl_error *error);
+
+/* Accepts a zeroed one. */
+void chl_scene_file_close(chl_scene_file *file);
+
+#endif
