@@ -33,4 +33,16 @@ typedef struct chl_frame {
     chl_array fields[CHL_FIELDS];
 } chl_frame;
 
+/* Rows [first, first + count) of a frame on `grid`, as a frame. */
+static inline chl_frame chl_frame_rows(const chl_frame *frame, int64_t first, int64_t count,
+                                       const chl_grid *grid) {
+    chl_frame part = *frame;
+    part.first_row += first;
+    part.time_s += (double)first * grid->time_step_s;
+    for (int field = 0; field < CHL_FIELDS; field++)
+        if (frame->fields[field].type)
+            part.fields[field] = chl_array_rows(&frame->fields[field], first, count);
+    return part;
+}
+
 #endif

@@ -7,8 +7,10 @@
 
 #ifdef __CUDACC__
 #define CHL_INLINE static inline __host__ __device__
+#define CHL_UNROLLED _Pragma("unroll")
 #else
-#define CHL_INLINE static inline
+#define CHL_INLINE static inline __attribute__((always_inline))
+#define CHL_UNROLLED _Pragma("GCC unroll 16")
 #endif
 
 #define CHL_PI 3.14159265358979323846
@@ -27,7 +29,7 @@ CHL_INLINE int64_t chl_clamp(int64_t value, int64_t low, int64_t high) {
 
 /* For a >= 0 and b > 0. */
 CHL_INLINE int64_t chl_ceil_div(int64_t a, int64_t b) {
-    return (a + b - 1) / b;
+    return a / b + (a % b != 0);
 }
 
 /* In [0, period), for negative values too. */

@@ -5,7 +5,8 @@
  *   prepare  per frame, on the host: the output's header and a block of parameters
  *   execute  per frame: allocates nothing and takes no global lock. On a GPU it only enqueues
  *            work, the same way each time, so that a CUDA graph can capture it. Whatever changes
- *            from frame to frame reaches its kernels through the parameter block. */
+ *            from frame to frame reaches its kernels through the parameter block; only a
+ *            stream's last frame, if it is shorter, may be enqueued differently. */
 #ifndef CHL_CORE_OPERATOR_H
 #define CHL_CORE_OPERATOR_H
 
@@ -29,6 +30,9 @@ typedef struct chl_layout {
     /* An operator that works in its output's memory asks for this many rows and columns there. */
     int64_t work_rows, work_columns;
     size_t parameter_bytes;
+    /* Not 0 if each output row depends only on the same input row, and on its own record of this
+     * size in the parameters. The runtime may then execute a frame in slices of rows. */
+    size_t row_parameter_bytes;
     size_t state_bytes;   /* about what `create` allocates on the CPU */
     size_t scratch_bytes; /* for each CPU worker, from the context */
     double moved_bytes;   /* the cost of a full frame: traffic to memory, */
@@ -60,7 +64,9 @@ typedef struct chl_operator {
     /* `in` is NULL for a source. `plan` and `layout` start zeroed. */
     chl_status (*plan)(const void *config, const chl_port *in, void *plan, chl_layout *layout,
                        chl_error *error);
-    /* Sets the first_row of `out` and its fields' rows. Sources and sinks have none. */
+    /* Sets the first_row of `out` and its fields' rows. A source that computes, rather than reads,
+     * finds those already set, has no `in`, and sets the time. Other sources, and sinks, have none.
+     */
     void (*prepare)(const void *plan, const chl_frame *in, chl_frame *out, void *parameters);
     const chl_backend *cpu;
     /* Finds the CUDA back end, which may mean loading a module. NULL if there is none. */

@@ -26,6 +26,11 @@ void chl_progress(chl_report *report, double fraction) {
         report->observer->progress(report->observer->user, fraction);
 }
 
+bool chl_stopping(const chl_report *report) {
+    return report && report->observer && report->observer->stopping &&
+           report->observer->stopping(report->observer->user);
+}
+
 double chl_now_s(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

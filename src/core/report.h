@@ -6,6 +6,7 @@
 #include "core/error.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 
 typedef struct chl_report {
     const chl_observer *observer; /* may be NULL */
@@ -15,6 +16,9 @@ typedef struct chl_report {
 /* Both accept a NULL report. Call them from one thread at a time. */
 void chl_warn(chl_report *report, const char *format, ...) CHL_PRINTF(2, 3);
 void chl_progress(chl_report *report, double fraction);
+
+/* Whether the observer wants an endless job to end. Any thread may ask. */
+bool chl_stopping(const chl_report *report);
 
 /* Seconds on a clock that never steps. */
 double chl_now_s(void);

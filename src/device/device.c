@@ -43,6 +43,14 @@ chl_status chl_device_find_gpus(const chl_gpu **gpu, int *count, chl_error *erro
     return (*gpu)->count(count, error);
 }
 
+chl_status chl_device_find_backend(const char *symbol, const chl_backend **backend,
+                                   chl_error *error) {
+    const void *table;
+    CHL_TRY(chl_module_symbol(CHL_CUDA_MODULE, CHL_CUDA_PACKAGE, symbol, &table, error));
+    *backend = table;
+    return CHL_OK;
+}
+
 static chl_status open_gpu(int index, chl_device *device, chl_error *error) {
     const chl_gpu *gpu;
     int count;

@@ -2,6 +2,7 @@
 #ifndef CHL_DEVICE_DEVICE_H
 #define CHL_DEVICE_DEVICE_H
 
+#include "core/operator.h"
 #include "core/table.h"
 #include "device/gpu.h"
 
@@ -25,6 +26,10 @@ chl_device chl_device_cpu(int threads);
 
 /* The CUDA module and the number of GPUs, or CHL_INVALID with the reason that there are none. */
 chl_status chl_device_find_gpus(const chl_gpu **gpu, int *count, chl_error *error);
+
+/* An operator's back end, which the CUDA module exports as `symbol`. */
+chl_status chl_device_find_backend(const char *symbol, const chl_backend **backend,
+                                   chl_error *error);
 
 /* `device` may be the CPU only for CHL_SPACE_HOST. */
 chl_status chl_device_alloc(const chl_device *device, chl_space space, size_t bytes, void **memory,

@@ -2,7 +2,8 @@
  *
  * They are the compiler's generic vectors, so the same source is plain C on any processor.
  * Complex values are split into a vector of real parts and one of imaginary parts: multiplying
- * then needs no shuffles, and multiplying by j is free. */
+ * then needs no shuffles, and multiplying by j is free. Arrays of vectors stay in registers only
+ * if every loop over them is unrolled. */
 #ifndef CHL_DSP_LANES_H
 #define CHL_DSP_LANES_H
 
@@ -41,33 +42,29 @@
 #include <immintrin.h>
 #endif
 
-/* Arrays of vectors stay in registers only if every loop over them is unrolled. */
-#define LANES_INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
-
 typedef float vec __attribute__((vector_size(LANES * sizeof(float)), may_alias));
 
 typedef struct cvec {
     vec re, im;
 } cvec;
 
-LANES_INLINE vec load(const void *from) {
+CHL_INLINE vec load(const void *from) {
     vec value;
     memcpy(&value, from, sizeof value);
     return value;
 }
 
 /* LANES interleaved samples, held in two vectors. */
-LANES_INLINE cvec split(vec low, vec high) {
+CHL_INLINE cvec split(vec low, vec high) {
     return (cvec){__builtin_shufflevector(low, high, EVEN),
                   __builtin_shufflevector(low, high, ODD)};
 }
 
-LANES_INLINE cvec load_samples(const chl_cf32 *from) {
+CHL_INLINE cvec load_samples(const chl_cf32 *from) {
     return split(load(from), load(from + LANES / 2));
 }
 
-LANES_INLINE void store_samples(chl_cf32 *to, cvec x) {
+CHL_INLINE void store_samples(chl_cf32 *to, cvec x) {
     const vec low = __builtin_shufflevector(x.re, x.im, ZIP_LOW);
     const vec high = __builtin_shufflevector(x.re, x.im, ZIP_HIGH);
     memcpy(to, &low, sizeof low);
@@ -75,7 +72,7 @@ LANES_INLINE void store_samples(chl_cf32 *to, cvec x) {
 }
 
 /* The same for the first `count` samples, if those are fewer than LANES. */
-LANES_INLINE cvec load_some(const chl_cf32 *from, int64_t count) {
+CHL_INLINE cvec load_some(const chl_cf32 *from, int64_t count) {
     if (count >= LANES)
         return load_samples(from);
     chl_cf32 padded[LANES] = {{0}};
@@ -83,7 +80,7 @@ LANES_INLINE cvec load_some(const chl_cf32 *from, int64_t count) {
     return load_samples(padded);
 }
 
-LANES_INLINE void store_some(chl_cf32 *to, cvec x, int64_t count) {
+CHL_INLINE void store_some(chl_cf32 *to, cvec x, int64_t count) {
     chl_cf32 padded[LANES];
     if (count >= LANES) {
         store_samples(to, x);
@@ -94,7 +91,7 @@ LANES_INLINE void store_some(chl_cf32 *to, cvec x, int64_t count) {
 }
 
 /* Stores whole, aligned cache lines without reading them first. End with finish_streaming. */
-LANES_INLINE void stream_samples(chl_cf32 *to, cvec x) {
+CHL_INLINE void stream_samples(chl_cf32 *to, cvec x) {
 #if LANES == 16
     _mm512_stream_ps(&to->re, __builtin_shufflevector(x.re, x.im, ZIP_LOW));
     _mm512_stream_ps(&to[8].re, __builtin_shufflevector(x.re, x.im, ZIP_HIGH));
@@ -106,55 +103,55 @@ LANES_INLINE void stream_samples(chl_cf32 *to, cvec x) {
 #endif
 }
 
-LANES_INLINE void finish_streaming(void) {
+CHL_INLINE void finish_streaming(void) {
 #if LANES > 4
     _mm_sfence();
 #endif
 }
 
-LANES_INLINE cvec add(cvec a, cvec b) {
+CHL_INLINE cvec add(cvec a, cvec b) {
     return (cvec){a.re + b.re, a.im + b.im};
 }
 
-LANES_INLINE cvec sub(cvec a, cvec b) {
+CHL_INLINE cvec sub(cvec a, cvec b) {
     return (cvec){a.re - b.re, a.im - b.im};
 }
 
-LANES_INLINE cvec mul(cvec a, cvec b) {
+CHL_INLINE cvec mul(cvec a, cvec b) {
     return (cvec){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
 }
 
-LANES_INLINE cvec mul_by(cvec a, chl_cf32 b) {
+CHL_INLINE cvec mul_by(cvec a, chl_cf32 b) {
     return (cvec){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
 }
 
-LANES_INLINE cvec scale(cvec a, float factor) {
+CHL_INLINE cvec scale(cvec a, float factor) {
     return (cvec){a.re * factor, a.im * factor};
 }
 
-LANES_INLINE cvec times_minus_j(cvec a) {
+CHL_INLINE cvec times_minus_j(cvec a) {
     return (cvec){a.im, -a.re};
 }
 
 /* The inverse DFT of x is swap(DFT(swap(x))), so only forward butterflies are written. */
-LANES_INLINE cvec swap(cvec a) {
+CHL_INLINE cvec swap(cvec a) {
     return (cvec){a.im, a.re};
 }
 
 /* Each round of zips moves one bit of the row's index into the lane's. */
-LANES_INLINE void transpose(vec rows[static LANES]) {
-    UNROLLED for (int bit = 1; bit < LANES; bit *= 2) {
+CHL_INLINE void transpose(vec rows[static LANES]) {
+    CHL_UNROLLED for (int bit = 1; bit < LANES; bit *= 2) {
         vec zipped[LANES];
-        UNROLLED for (size_t i = 0; i < LANES / 2; i++) {
+        CHL_UNROLLED for (size_t i = 0; i < LANES / 2; i++) {
             zipped[2 * i] = __builtin_shufflevector(rows[i], rows[i + LANES / 2], ZIP_LOW);
             zipped[2 * i + 1] = __builtin_shufflevector(rows[i], rows[i + LANES / 2], ZIP_HIGH);
         }
-        UNROLLED for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
+        CHL_UNROLLED for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
     }
 }
 
 /* exp(j 2 pi turns) for |turns| <= 1/2, to 1e-6: Taylor series of the half angle, doubled. */
-LANES_INLINE cvec phasor(vec turns) {
+CHL_INLINE cvec phasor(vec turns) {
     const vec x = turns * (float)CHL_PI, x2 = x * x;
     const vec sine =
         x * (1 + x2 * (-1.F / 6 +
@@ -167,7 +164,7 @@ LANES_INLINE cvec phasor(vec turns) {
 }
 
 /* The filter that `phase` describes, at the indices offset + indices[lane]. */
-LANES_INLINE cvec phasor_at(const chl_phase *phase, double offset, const double indices[LANES]) {
+CHL_INLINE cvec phasor_at(const chl_phase *phase, double offset, const double indices[LANES]) {
     float turns[LANES];
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++)

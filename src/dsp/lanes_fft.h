@@ -7,13 +7,13 @@
 
 #include <stdbool.h>
 
-LANES_INLINE void dft2(cvec *x) {
+CHL_INLINE void dft2(cvec *x) {
     const cvec sum = add(x[0], x[1]);
     x[1] = sub(x[0], x[1]);
     x[0] = sum;
 }
 
-LANES_INLINE void dft3(cvec *x) {
+CHL_INLINE void dft3(cvec *x) {
     const float sin60 = 0.866025404F;
     const cvec sum = add(x[1], x[2]), middle = sub(x[0], scale(sum, 0.5F));
     const cvec side = times_minus_j(scale(sub(x[1], x[2]), sin60));
@@ -22,7 +22,7 @@ LANES_INLINE void dft3(cvec *x) {
     x[2] = sub(middle, side);
 }
 
-LANES_INLINE void dft4(cvec *x) {
+CHL_INLINE void dft4(cvec *x) {
     const cvec a = add(x[0], x[2]), b = sub(x[0], x[2]);
     const cvec c = add(x[1], x[3]), d = times_minus_j(sub(x[1], x[3]));
     x[0] = add(a, c);
@@ -31,7 +31,7 @@ LANES_INLINE void dft4(cvec *x) {
     x[3] = sub(b, d);
 }
 
-LANES_INLINE void dft5(cvec *x) {
+CHL_INLINE void dft5(cvec *x) {
     const float cos72 = 0.309016994F, cos144 = -0.809016994F;
     const float sin72 = 0.951056516F, sin144 = 0.587785252F;
     const cvec outer = add(x[1], x[4]), outer_odd = times_minus_j(sub(x[1], x[4]));
@@ -48,12 +48,12 @@ LANES_INLINE void dft5(cvec *x) {
 }
 
 /* Joins the spectra of the even and the odd points of a transform of 8 or 16. */
-LANES_INLINE void join_halves(cvec *x, const cvec *even, const cvec *odd, int half) {
+CHL_INLINE void join_halves(cvec *x, const cvec *even, const cvec *odd, int half) {
     static const chl_cf32 sixteenths[4] = {{1, 0},
                                            {0.923879533F, -0.382683432F},
                                            {0.707106781F, -0.707106781F},
                                            {0.382683432F, -0.923879533F}};
-    UNROLLED for (int k = 0; k < half; k++) {
+    CHL_UNROLLED for (int k = 0; k < half; k++) {
         const int step = k * 8 / half;
         cvec turned = step % 4 ? mul_by(odd[k], sixteenths[step % 4]) : odd[k];
         if (step >= 4)
@@ -63,14 +63,14 @@ LANES_INLINE void join_halves(cvec *x, const cvec *even, const cvec *odd, int ha
     }
 }
 
-LANES_INLINE void dft8(cvec *x) {
+CHL_INLINE void dft8(cvec *x) {
     cvec even[4] = {x[0], x[2], x[4], x[6]}, odd[4] = {x[1], x[3], x[5], x[7]};
     dft4(even);
     dft4(odd);
     join_halves(x, even, odd, 4);
 }
 
-LANES_INLINE void dft16(cvec *x) {
+CHL_INLINE void dft16(cvec *x) {
     cvec even[8] = {x[0], x[2], x[4], x[6], x[8], x[10], x[12], x[14]};
     cvec odd[8] = {x[1], x[3], x[5], x[7], x[9], x[11], x[13], x[15]};
     dft8(even);
@@ -79,7 +79,7 @@ LANES_INLINE void dft16(cvec *x) {
 }
 
 /* `radix` is a constant wherever this is inlined. */
-LANES_INLINE void dft(cvec *x, int radix) {
+CHL_INLINE void dft(cvec *x, int radix) {
     if (radix == 2)
         dft2(x);
     else if (radix == 3)
@@ -95,24 +95,24 @@ LANES_INLINE void dft(cvec *x, int radix) {
 }
 
 /* Forward, twiddles follow the butterfly (decimation in frequency); the inverse mirrors that. */
-LANES_INLINE void butterfly(cvec *data, int64_t span, const chl_cf32 *twiddles, bool twiddled,
-                            int radix, bool inverse) {
+CHL_INLINE void butterfly(cvec *data, int64_t span, const chl_cf32 *twiddles, bool twiddled,
+                          int radix, bool inverse) {
     cvec x[16];
-    UNROLLED for (int q = 0; q < radix; q++) {
+    CHL_UNROLLED for (int q = 0; q < radix; q++) {
         x[q] = inverse ? swap(data[q * span]) : data[q * span];
         if (inverse && twiddled && q)
             x[q] = mul_by(x[q], twiddles[q - 1]);
     }
     dft(x, radix);
-    UNROLLED for (int q = 0; q < radix; q++) {
+    CHL_UNROLLED for (int q = 0; q < radix; q++) {
         if (!inverse && twiddled && q)
             x[q] = mul_by(x[q], twiddles[q - 1]);
         data[q * span] = inverse ? swap(x[q]) : x[q];
     }
 }
 
-LANES_INLINE void butterflies(const chl_radix_stage *stage, cvec *data, int64_t count, int radix,
-                              bool inverse) {
+CHL_INLINE void butterflies(const chl_radix_stage *stage, cvec *data, int64_t count, int radix,
+                            bool inverse) {
     const int64_t span = stage->span;
     const chl_cf32 *twiddles = stage->twiddles;
     for (cvec *group = data; group < data + count; group += radix * span) {
@@ -122,7 +122,7 @@ LANES_INLINE void butterflies(const chl_radix_stage *stage, cvec *data, int64_t 
     }
 }
 
-LANES_INLINE void run_stage(const chl_radix_stage *stage, cvec *data, int64_t count, bool inverse) {
+CHL_INLINE void run_stage(const chl_radix_stage *stage, cvec *data, int64_t count, bool inverse) {
     switch (stage->radix) {
     case 2:
         butterflies(stage, data, count, 2, inverse);

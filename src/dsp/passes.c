@@ -8,12 +8,7 @@ enum { MAX_LANES = 16 };
 extern const chl_passes chl_passes_plain, chl_passes_avx2, chl_passes_avx512;
 
 const chl_passes *chl_passes_for(chl_simd simd) {
-#ifdef __x86_64__
-    if (simd != CHL_SIMD_PLAIN)
-        return simd == CHL_SIMD_AVX2 ? &chl_passes_avx2 : &chl_passes_avx512;
-#endif
-    (void)simd;
-    return &chl_passes_plain;
+    return CHL_SIMD_VARIANT(chl_passes, simd);
 }
 
 size_t chl_strip_scratch_bytes(int64_t length) {

@@ -1,4 +1,4 @@
-/* The fused passes, compiled once for each instruction set. CHL_PASSES names this build's table. */
+/* The fused passes, compiled once for each instruction set. */
 #include "dsp/lanes_fft.h"
 #include "dsp/passes.h"
 
@@ -10,12 +10,12 @@ enum { PREFETCH_ROWS = 24 };
 
 static const double lane_index[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
-LANES_INLINE void prefetch_strip_row(const char *row, size_t bytes) {
+CHL_INLINE void prefetch_strip_row(const char *row, size_t bytes) {
     for (size_t line = 0; line < bytes; line += 64)
         __builtin_prefetch(row + line, 0, 2);
 }
 
-LANES_INLINE cvec load_converted(const void *from, chl_type type) {
+CHL_INLINE cvec load_converted(const void *from, chl_type type) {
     if (type == CHL_CF32)
         return load_samples(from);
     const int8_t *narrow = from;
@@ -29,8 +29,8 @@ LANES_INLINE cvec load_converted(const void *from, chl_type type) {
     return split(load(values), load(values + LANES));
 }
 
-LANES_INLINE void gather_input(const chl_column_input *in, int64_t column, int64_t length,
-                               cvec *tiles, chl_type type) {
+CHL_INLINE void gather_input(const chl_column_input *in, int64_t column, int64_t length,
+                             cvec *tiles, chl_type type) {
     const size_t sample_bytes = type == CHL_CF32 ? 8 : type == CHL_CI16 ? 4 : 2;
     const int64_t rows = in->samples.rows, pitch = in->samples.row_bytes;
     const int64_t width = chl_min(in->samples.columns - column, CHL_STRIP_COLUMNS);
@@ -45,14 +45,14 @@ LANES_INLINE void gather_input(const chl_column_input *in, int64_t column, int64
         if (width < CHL_STRIP_COLUMNS)
             from = memcpy(padded, from, (size_t)width * sample_bytes);
         const float gain = in->gain.data ? *(const float *)chl_array_row(&in->gain, row) : 1;
-        UNROLLED for (int64_t tile = 0; tile < TILES; tile++) {
+        CHL_UNROLLED for (int64_t tile = 0; tile < TILES; tile++) {
             const cvec x = load_converted(from + (size_t)tile * LANES * sample_bytes, type);
             tiles[tile * length + place] = scale((cvec){x.re - bias.re, x.im - bias.im}, gain);
         }
         place = place + 1 < length ? place + 1 : 0;
     }
     for (int64_t row = rows; row < length; row++) {
-        UNROLLED for (int64_t tile = 0; tile < TILES; tile++) tiles[tile * length + place] =
+        CHL_UNROLLED for (int64_t tile = 0; tile < TILES; tile++) tiles[tile * length + place] =
             (cvec){0};
         place = place + 1 < length ? place + 1 : 0;
     }
@@ -66,7 +66,7 @@ static void scatter(const cvec *tiles, int64_t length, int64_t first, int64_t en
         width == CHL_STRIP_COLUMNS && ((uintptr_t)to->data | (uintptr_t)to->row_bytes) % 64 == 0;
     for (int64_t row = first; row < end; row++) {
         chl_cf32 *samples = (chl_cf32 *)chl_array_row(to, row) + column;
-        UNROLLED for (int64_t tile = 0; tile < TILES; tile++) {
+        CHL_UNROLLED for (int64_t tile = 0; tile < TILES; tile++) {
             const cvec x = tiles[tile * length + row];
             if (whole_lines)
                 stream_samples(samples + tile * LANES, x);
@@ -108,7 +108,7 @@ static void inverse_strip(const chl_radix *plan, int64_t column, const chl_array
                                    sizeof padded);
             if (width < CHL_STRIP_COLUMNS)
                 from = memcpy(padded, from, (size_t)width * sizeof *from);
-            UNROLLED for (int64_t tile = 0; tile < TILES; tile++) tiles[tile * length + row] =
+            CHL_UNROLLED for (int64_t tile = 0; tile < TILES; tile++) tiles[tile * length + row] =
                 load_samples(from + tile * LANES);
         }
         for (int64_t tile = 0; tile < TILES; tile++)
@@ -118,16 +118,16 @@ static void inverse_strip(const chl_radix *plan, int64_t column, const chl_array
     finish_streaming();
 }
 
-LANES_INLINE void transpose_block(cvec x[static LANES]) {
+CHL_INLINE void transpose_block(cvec x[static LANES]) {
     vec part[LANES];
-    UNROLLED for (int i = 0; i < LANES; i++) part[i] = x[i].re;
+    CHL_UNROLLED for (int i = 0; i < LANES; i++) part[i] = x[i].re;
     transpose(part);
-    UNROLLED for (int i = 0; i < LANES; i++) {
+    CHL_UNROLLED for (int i = 0; i < LANES; i++) {
         x[i].re = part[i];
         part[i] = x[i].im;
     }
     transpose(part);
-    UNROLLED for (int i = 0; i < LANES; i++) x[i].im = part[i];
+    CHL_UNROLLED for (int i = 0; i < LANES; i++) x[i].im = part[i];
 }
 
 /* Finishes the forward transform of one square block of the matrix, filters it, and starts its
@@ -142,17 +142,18 @@ static void filter_block(const chl_row_filter *filter, const chl_phase *phase, c
         const cvec turn = phasor_at(phase, (double)offset, filter->bins + first_row);
         response[k] = (cvec){turn.re * weights[k], turn.im * weights[k]};
     }
-    UNROLLED for (int i = 0; i < LANES; i++) x[i] = mul(matrix[first_row + i], twiddles[i]);
+    CHL_UNROLLED for (int i = 0; i < LANES; i++) x[i] = mul(matrix[first_row + i], twiddles[i]);
     transpose_block(x);
     dft(x, LANES);
-    UNROLLED for (int k = 0; k < LANES; k++) x[k] = swap(mul(x[k], response[k]));
+    CHL_UNROLLED for (int k = 0; k < LANES; k++) x[k] = swap(mul(x[k], response[k]));
     dft(x, LANES);
     transpose_block(x);
-    UNROLLED for (int i = 0; i < LANES; i++) matrix[first_row + i] = swap(mul(x[i], twiddles[i]));
+    CHL_UNROLLED for (int i = 0; i < LANES; i++) matrix[first_row + i] =
+        swap(mul(x[i], twiddles[i]));
 }
 
 /* The filter that a quadratic `phase` describes, at the LANES indices from `first_index`. */
-LANES_INLINE cvec quadratic_phasor(const chl_phase *phase, int64_t first_index) {
+CHL_INLINE cvec quadratic_phasor(const chl_phase *phase, int64_t first_index) {
     float turns[LANES];
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++)
@@ -195,19 +196,19 @@ static void rotate(const chl_cf32 *in, int64_t count, const chl_phase *phase, fl
 
 /* LANES / 2 interleaved samples from `position` on, none beyond `last`. Each starts as a vector of
  * products; rounds of adding neighbours then sum all of them at once. */
-LANES_INLINE vec interpolate(const chl_sinc_pairs *table, const chl_cf32 *in, int64_t position,
-                             int64_t step, int64_t last) {
+CHL_INLINE vec interpolate(const chl_sinc_pairs *table, const chl_cf32 *in, int64_t position,
+                           int64_t step, int64_t last) {
     vec sums[LANES / 2];
-    UNROLLED for (int i = 0; i < LANES / 2; i++) {
+    CHL_UNROLLED for (int i = 0; i < LANES / 2; i++) {
         const int64_t at = chl_min(position + i * step, last);
         const float *weights = table->weights[chl_sinc_phase(at)];
         const chl_cf32 *taps = in + chl_sinc_first(at);
         sums[i] = load(weights) * load(taps);
-        UNROLLED for (size_t tap = LANES / 2; tap < CHL_SINC_TAPS; tap += LANES / 2) sums[i] +=
+        CHL_UNROLLED for (size_t tap = LANES / 2; tap < CHL_SINC_TAPS; tap += LANES / 2) sums[i] +=
             load(weights + 2 * tap) * load(taps + tap);
     }
-    UNROLLED for (size_t left = LANES / 4; left >= 1; left /= 2) {
-        UNROLLED for (size_t i = 0; i < left; i++) sums[i] =
+    CHL_UNROLLED for (size_t left = LANES / 4; left >= 1; left /= 2) {
+        CHL_UNROLLED for (size_t i = 0; i < left; i++) sums[i] =
             __builtin_shufflevector(sums[2 * i], sums[2 * i + 1], EVEN_PAIRS) +
             __builtin_shufflevector(sums[2 * i], sums[2 * i + 1], ODD_PAIRS);
     }
@@ -226,4 +227,5 @@ static void resample(const chl_sinc_pairs *table, const chl_cf32 *in, int64_t po
     }
 }
 
-const chl_passes CHL_PASSES = {LANES, forward_strip, inverse_strip, filter_row, rotate, resample};
+const chl_passes CHL_SIMD_NAME(chl_passes) = {LANES,      forward_strip, inverse_strip,
+                                              filter_row, rotate,        resample};

@@ -62,7 +62,7 @@ static chl_array *samples_of(chl_frame *frame) {
 }
 
 static chl_status focus_block(bench *self, chl_error *error) {
-    return chl_instance_process(&self->instance, self->in, self->out, error);
+    return chl_instance_process(&self->instance, self->in, self->out, NULL, error);
 }
 
 static chl_status copy_block(bench *self, chl_error *error) {

@@ -1,8 +1,7 @@
 #include "sar/focus.h"
 
-#include "core/module.h"
 #include "core/table.h"
-#include "device/gpu.h"
+#include "device/device.h"
 #include "dsp/sinc.h"
 #include "sar/focus_cpu.h"
 
@@ -57,10 +56,7 @@ static void prepare(const void *planned, const chl_frame *in, chl_frame *out, vo
 }
 
 static chl_status find_cuda(const chl_backend **backend, chl_error *error) {
-    const void *table;
-    CHL_TRY(chl_module_symbol(CHL_CUDA_MODULE, CHL_CUDA_PACKAGE, "chl_focus_cuda", &table, error));
-    *backend = table;
-    return CHL_OK;
+    return chl_device_find_backend("chl_focus_cuda", backend, error);
 }
 
 const chl_operator chl_focus_operator = {

@@ -35,61 +35,72 @@ static int64_t carry_overlap(const chl_frame *previous, const chl_frame *frame) 
     return shared;
 }
 
-/* Rows [first, first + count) of a frame, as a frame. */
-static chl_frame part_of(const chl_frame *frame, int64_t first, int64_t count,
-                         const chl_grid *grid) {
-    chl_frame part = *frame;
-    part.first_row += first;
-    part.time_s = grid->first_time_s + (double)part.first_row * grid->time_step_s;
-    for (int field = 0; field < CHL_FIELDS; field++)
-        if (frame->fields[field].type)
-            part.fields[field] = chl_array_rows(&frame->fields[field], first, count);
-    return part;
+/* A reader gives each row once, in order; the overlap comes from the frame before. */
+static chl_status read_rows(chl_instance *reader, const chl_frame *previous, const chl_frame *frame,
+                            chl_error *error) {
+    const int64_t rows = frame->fields[CHL_FIELD_SAMPLES].rows,
+                  shared = carry_overlap(previous, frame);
+    const chl_frame fresh =
+        chl_frame_rows(frame, shared, rows - shared, &reader->step->layout.out.grid);
+    return rows > shared ? reader->backend->execute(reader->state, &reader->context, NULL, &fresh,
+                                                    NULL, error)
+                         : CHL_OK;
 }
 
-/* A source gives each row once, in order; the overlap comes from the frame before. */
+/* `in` is NULL for a source that computes. */
+static chl_status process(worker *self, const chl_slot *in, chl_slot *out, chl_error *error) {
+    const chl_context *context = &self->instance.context;
+    /* The slot's parameter block is about to be rewritten, and the GPU may not have fetched it. */
+    if (context->stream && self->instance.parameters)
+        CHL_TRY(context->device.gpu->event_finish(out->written, error));
+    void *const *slices = self->out.link->sliced ? out->slices : NULL;
+    if (in && self->in->link->sliced)
+        slices = in->slices;
+    return chl_instance_process(&self->instance, in ? &in->frame : NULL, &out->frame, slices,
+                                error);
+}
+
 static chl_status run_source(worker *self, chl_error *error) {
     const chl_schedule *schedule = self->executor->schedule;
     const chl_region region = schedule->region;
     chl_instance *source = &self->instance;
     const chl_port *port = &source->step->layout.out;
     chl_frame previous = {0};
-    for (int64_t sequence = 0; sequence < schedule->frames; sequence++) {
+    for (int64_t sequence = 0; !previous.end; sequence++) {
         chl_slot *slot;
         CHL_TRY(chl_ring_reserve(&self->out, &source->context, &slot, error));
         const int64_t first = chl_clamp(sequence * region.hop - region.before, 0, port->length);
-        const int64_t rows =
-            chl_min((sequence + 1) * region.hop + region.after, port->length) - first;
+        const int64_t end = chl_min((sequence + 1) * region.hop + region.after, port->length);
+        slot->frame = chl_frame_rows(&slot->frame, 0, end - first, &port->grid);
         slot->frame.first_row = first;
-        slot->frame.end = sequence + 1 == schedule->frames;
-        slot->frame = part_of(&slot->frame, 0, rows, &port->grid);
-        const int64_t shared = carry_overlap(&previous, &slot->frame);
-        const chl_frame fresh = part_of(&slot->frame, shared, rows - shared, &port->grid);
-        if (rows > shared)
-            CHL_TRY(source->backend->execute(source->state, &source->context, NULL, &fresh, NULL,
-                                             error));
+        slot->frame.time_s = port->grid.first_time_s + (double)first * port->grid.time_step_s;
+        slot->frame.end = port->length == CHL_ENDLESS ? chl_stopping(self->executor->report)
+                                                      : sequence + 1 == schedule->frames;
+        CHL_TRY(source->parameters ? process(self, NULL, slot, error)
+                                   : read_rows(source, &previous, &slot->frame, error));
         previous = slot->frame;
         CHL_TRY(chl_ring_commit(&self->out, &source->context, error));
     }
     return CHL_OK;
 }
 
-static chl_status pass_on(worker *self, const chl_frame *in, chl_error *error) {
-    const chl_context *context = &self->instance.context;
-    chl_slot *slot;
-    CHL_TRY(chl_ring_reserve(&self->out, context, &slot, error));
-    /* The slot's parameter block is about to be rewritten, and the GPU may not have fetched it. */
-    if (context->stream && self->instance.parameters)
-        CHL_TRY(context->device.gpu->event_finish(slot->written, error));
-    CHL_TRY(chl_instance_process(&self->instance, in, &slot->frame, error));
-    return chl_ring_commit(&self->out, context, error);
+static chl_status pass_on(worker *self, const chl_slot *in, chl_error *error) {
+    chl_slot *out;
+    CHL_TRY(chl_ring_reserve(&self->out, &self->instance.context, &out, error));
+    CHL_TRY(process(self, in, out, error));
+    return chl_ring_commit(&self->out, &self->instance.context, error);
+}
+
+static bool is_endless(const chl_schedule *schedule) {
+    return schedule->steps[0].layout.out.length == CHL_ENDLESS;
 }
 
 static chl_status consume(worker *self, const chl_frame *in, chl_error *error) {
     chl_instance *sink = &self->instance;
     CHL_TRY(sink->backend->execute(sink->state, &sink->context, in, NULL, NULL, error));
-    chl_progress(self->executor->report,
-                 (double)(in->sequence + 1) / (double)self->executor->schedule->frames);
+    if (!is_endless(self->executor->schedule))
+        chl_progress(self->executor->report,
+                     (double)(in->sequence + 1) / (double)self->executor->schedule->frames);
     return CHL_OK;
 }
 
@@ -104,8 +115,7 @@ static chl_status run_step(worker *self, chl_error *error) {
         chl_slot *slot;
         CHL_TRY(chl_ring_acquire(self->in, context, &slot, error));
         ended = slot->frame.end;
-        CHL_TRY(self->out.link ? pass_on(self, &slot->frame, error)
-                               : consume(self, &slot->frame, error));
+        CHL_TRY(self->out.link ? pass_on(self, slot, error) : consume(self, &slot->frame, error));
         CHL_TRY(chl_ring_release(self->in, context, error));
     }
     return CHL_OK;
@@ -142,7 +152,8 @@ chl_status chl_executor_run(chl_executor *executor, chl_report *report, chl_erro
     atomic_store(&executor->status, CHL_OK);
     for (int i = 0; i < count; i++)
         reset(&workers[i]);
-    chl_progress(report, 0);
+    if (!is_endless(executor->schedule))
+        chl_progress(report, 0);
 
     int started = 0;
     while (started < count &&

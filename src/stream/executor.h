@@ -12,7 +12,8 @@ chl_status chl_executor_create(const chl_schedule *schedule, const chl_device *d
                                chl_executor **executor, chl_error *error);
 
 /* Resets the operators, runs the stream to its end, and flushes them. The first step to fail stops
- * the others and gives the error; nothing is flushed then. */
+ * the others and gives the error; nothing is flushed then. An endless stream ends when the report's
+ * observer is stopping. */
 chl_status chl_executor_run(chl_executor *executor, chl_report *report, chl_error *error);
 
 /* Accepts NULL. */

@@ -31,7 +31,7 @@ chl_status chl_instance_create(chl_instance *instance, const chl_step *step,
     CHL_TRY(chl_context_create(&instance->context, &own, step->layout.scratch_bytes, error));
     if (step->kind == CHL_STEP_TRANSFER)
         return CHL_OK;
-    if (step->kind == CHL_STEP_COMPUTE)
+    if (step->op->prepare)
         CHL_TRY(alloc_parameters(instance, error));
     instance->backend = step->op->cpu;
     if (step->on_gpu)
@@ -52,42 +52,82 @@ void chl_instance_destroy(chl_instance *instance) {
     chl_context_destroy(&instance->context);
 }
 
-static chl_status transfer(const chl_context *context, const chl_frame *in, chl_frame *out,
-                           chl_error *error) {
+/* All of a frame's parameters go in one transfer, since a small one costs as much as a large. */
+static chl_status send_parameters(const chl_instance *instance, size_t offset, int64_t rows,
+                                  chl_error *error) {
+    const chl_step *step = instance->step;
+    const bool by_row = step->unpacked && step->layout.row_parameter_bytes;
+    const size_t bytes = by_row ? step->layout.row_parameter_bytes : instance->parameter_pitch;
+    for (int64_t i = 0; i < (by_row ? rows : 1); i++, offset += bytes) {
+        const int64_t words = (int64_t)(bytes / sizeof(float));
+        const chl_array from = chl_array_view(instance->parameters + offset, CHL_F32, 1, words);
+        const chl_array to = chl_array_view(instance->gpu_parameters + offset, CHL_F32, 1, words);
+        CHL_TRY(instance->context.device.gpu->copy(&to, &from, instance->context.stream, error));
+    }
+    return CHL_OK;
+}
+
+/* Slice `slice` of `count`, or the frame itself if that is the only one. */
+static chl_frame slice_of(const chl_frame *frame, int slice, int count, const chl_grid *grid) {
+    const int64_t rows = frame->fields[CHL_FIELD_SAMPLES].rows, first = rows * slice / count;
+    return chl_frame_rows(frame, first, rows * (slice + 1) / count - first, grid);
+}
+
+static chl_status transfer(const chl_instance *instance, const chl_frame *in, chl_frame *out,
+                           void *const *slices, chl_error *error) {
+    const chl_context *context = &instance->context;
+    const chl_grid *grid = &instance->step->layout.out.grid;
+    const int count = slices ? instance->step->slices : 1;
     out->first_row = in->first_row;
-    for (int field = 0; field < CHL_FIELDS; field++) {
+    out->time_s = in->time_s;
+    for (int field = 0; field < CHL_FIELDS; field++)
         out->fields[field].rows = in->fields[field].rows;
-        if (in->fields[field].rows)
-            CHL_TRY(context->device.gpu->copy(&out->fields[field], &in->fields[field],
-                                              context->stream, error));
+    for (int slice = 0; slice < count; slice++) {
+        const chl_frame from = slice_of(in, slice, count, grid),
+                        to = slice_of(out, slice, count, grid);
+        if (slices)
+            CHL_TRY(context->device.gpu->stream_wait(context->stream, slices[slice], error));
+        for (int field = 0; field < CHL_FIELDS; field++)
+            if (from.fields[field].rows)
+                CHL_TRY(context->device.gpu->copy(&to.fields[field], &from.fields[field],
+                                                  context->stream, error));
     }
     return CHL_OK;
 }
 
 static chl_status compute(chl_instance *instance, const chl_frame *in, chl_frame *out,
-                          chl_error *error) {
+                          void *const *slices, chl_error *error) {
     const chl_step *step = instance->step;
+    const chl_grid *grid = &step->layout.out.grid;
     chl_context *context = &instance->context;
     const size_t offset = (size_t)(out->sequence % step->out.slots) * instance->parameter_pitch;
-    void *parameters = instance->parameters + offset;
-    step->op->prepare(step->plan, in, out, parameters);
-    if (step->on_gpu) {
-        const int64_t words = (int64_t)(instance->parameter_pitch / sizeof(float));
-        const chl_array from = chl_array_view(parameters, CHL_F32, 1, words);
-        parameters = instance->gpu_parameters + offset;
-        const chl_array to = chl_array_view(parameters, CHL_F32, 1, words);
-        CHL_TRY(context->device.gpu->copy(&to, &from, context->stream, error));
+    step->op->prepare(step->plan, in, out, instance->parameters + offset);
+    if (in)
+        out->time_s = grid->first_time_s + (double)out->first_row * grid->time_step_s;
+    if (step->on_gpu)
+        CHL_TRY(send_parameters(instance, offset, out->fields[CHL_FIELD_SAMPLES].rows, error));
+    const char *parameters =
+        (step->on_gpu ? instance->gpu_parameters : instance->parameters) + offset;
+    if (!slices)
+        return instance->backend->execute(instance->state, context, in, out, parameters, error);
+    for (int slice = 0; slice < step->slices; slice++) {
+        const chl_frame part = slice_of(out, slice, step->slices, grid);
+        const chl_frame in_part = in ? slice_of(in, slice, step->slices, grid) : part;
+        const size_t skipped =
+            (size_t)(part.first_row - out->first_row) * step->layout.row_parameter_bytes;
+        if (part.fields[CHL_FIELD_SAMPLES].rows)
+            CHL_TRY(instance->backend->execute(instance->state, context, in ? &in_part : NULL,
+                                               &part, parameters + skipped, error));
+        CHL_TRY(context->device.gpu->event_record(slices[slice], context->stream, error));
     }
-    return instance->backend->execute(instance->state, context, in, out, parameters, error);
+    return CHL_OK;
 }
 
 chl_status chl_instance_process(chl_instance *instance, const chl_frame *in, chl_frame *out,
-                                chl_error *error) {
-    const chl_grid *grid = &instance->step->layout.out.grid;
+                                void *const *slices, chl_error *error) {
+    if (!in)
+        return compute(instance, NULL, out, slices, error);
     out->end = in->end;
-    const chl_status status = instance->step->kind == CHL_STEP_TRANSFER
-                                  ? transfer(&instance->context, in, out, error)
-                                  : compute(instance, in, out, error);
-    out->time_s = grid->first_time_s + (double)out->first_row * grid->time_step_s;
-    return status;
+    return instance->step->kind == CHL_STEP_TRANSFER ? transfer(instance, in, out, slices, error)
+                                                     : compute(instance, in, out, slices, error);
 }

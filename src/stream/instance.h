@@ -23,9 +23,10 @@ chl_status chl_instance_create(chl_instance *instance, const chl_step *step,
 /* Accepts a zeroed instance. */
 void chl_instance_destroy(chl_instance *instance);
 
-/* Makes `out`, whose fields are those of a reserved slot, from `in`: for a compute step or a
- * transfer. On a GPU this only enqueues, and the frame that last used the slot must be complete. */
+/* Makes `out`, whose fields are those of a reserved slot, from `in`: for any step but a reader or a
+ * sink. On a GPU this only enqueues, and the frame that last used the slot must be complete. A
+ * sliced step records the events `slices`, and its download waits for them; NULL runs it whole. */
 chl_status chl_instance_process(chl_instance *instance, const chl_frame *in, chl_frame *out,
-                                chl_error *error);
+                                void *const *slices, chl_error *error);
 
 #endif

@@ -14,6 +14,8 @@ chl_status chl_ring_create(chl_ring *ring, const chl_link *link, const chl_devic
             CHL_TRY(device->gpu->event_create(&slot->written, error));
             CHL_TRY(device->gpu->event_create(&slot->read, error));
         }
+        for (int slice = 0; slice < CHL_MAX_SLICES && link->sliced; slice++)
+            CHL_TRY(device->gpu->event_create(&slot->slices[slice], error));
     }
     return CHL_OK;
 }
@@ -27,6 +29,8 @@ void chl_ring_destroy(chl_ring *ring) {
             ring->device->gpu->event_destroy(ring->slots[i].written);
             ring->device->gpu->event_destroy(ring->slots[i].read);
         }
+        for (int slice = 0; slice < CHL_MAX_SLICES && ring->link->sliced; slice++)
+            ring->device->gpu->event_destroy(ring->slots[i].slices[slice]);
     }
     pthread_cond_destroy(&ring->changed);
     pthread_mutex_destroy(&ring->lock);
@@ -99,7 +103,7 @@ chl_status chl_ring_commit(chl_ring *ring, const chl_context *context, chl_error
 chl_status chl_ring_acquire(chl_ring *ring, const chl_context *context, chl_slot **slot,
                             chl_error *error) {
     *slot = slot_of(ring, ring->released);
-    return wait_while(ring, 0, (*slot)->written, context, error);
+    return wait_while(ring, 0, ring->link->sliced ? NULL : (*slot)->written, context, error);
 }
 
 chl_status chl_ring_release(chl_ring *ring, const chl_context *context, chl_error *error) {

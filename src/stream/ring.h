@@ -15,7 +15,8 @@
 typedef struct chl_slot {
     chl_frame frame;
     char *memory;
-    void *written, *read; /* events; NULL in a ring of ordinary host memory */
+    void *written, *read;         /* events; NULL in a ring of ordinary host memory */
+    void *slices[CHL_MAX_SLICES]; /* events, in a sliced ring */
 } chl_slot;
 
 typedef struct chl_ring {

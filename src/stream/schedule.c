@@ -6,16 +6,19 @@
 /* Each field starts on a boundary that suits any device. */
 enum { FIELD_ALIGNMENT = 256 };
 
+/* A transfer of this size takes tens of times its latency. */
+#define SLICE_BYTES (8 * CHL_MIB)
+
 static chl_status check_stage(const chl_stage *stage, chl_step_kind kind, chl_error *error) {
     const chl_operator *op = stage->op;
     if (op->size != sizeof *op || op->abi != CHL_OPERATOR_ABI)
         return chl_fail(error, CHL_INVALID, "an operator has interface version %d; expected %d",
                         op->abi, CHL_OPERATOR_ABI);
-    if ((kind == CHL_STEP_COMPUTE) != (op->prepare != NULL))
+    if (kind != CHL_STEP_SOURCE && (kind == CHL_STEP_COMPUTE) != (op->prepare != NULL))
         return chl_fail(error, CHL_INVALID,
                         "%s is out of place: a pipeline runs from one source to one sink",
                         op->name);
-    if (stage->on_gpu && (!op->cuda || kind != CHL_STEP_COMPUTE))
+    if (stage->on_gpu && (!op->cuda || !op->prepare))
         return chl_fail(error, CHL_INVALID, "%s cannot run on a GPU", op->name);
     return CHL_OK;
 }
@@ -24,9 +27,9 @@ static chl_status check_stage(const chl_stage *stage, chl_step_kind kind, chl_er
 static chl_status take_region(chl_schedule *schedule, const chl_step *consumer, chl_error *error) {
     const chl_region region = consumer->layout.region;
     for (const chl_step *step = schedule->steps; step < consumer; step++)
-        if (step->kind == CHL_STEP_COMPUTE)
+        if (step->op && step->op->prepare)
             return chl_fail(error, CHL_INVALID,
-                            "%s overlaps its frames, so it must follow the source", consumer->name);
+                            "%s overlaps its frames, so it must follow a reader", consumer->name);
     schedule->region = region;
     schedule->frames = chl_ceil_div(consumer->layout.out.length, region.hop);
     for (chl_step *step = schedule->steps; step < consumer; step++) {
@@ -111,7 +114,20 @@ chl_status chl_schedule_compile(const chl_stage *stages, int count, int slots,
         if (!step->on_gpu)
             schedule->scratch_bytes += step->layout.scratch_bytes;
     }
+    chl_schedule_slice(schedule, SLICE_BYTES);
     return CHL_OK;
+}
+
+void chl_schedule_slice(chl_schedule *schedule, size_t bytes) {
+    for (int i = 0; i + 1 < schedule->step_count; i++) {
+        chl_step *step = &schedule->steps[i];
+        if (!step->on_gpu || !step->layout.row_parameter_bytes || step[1].kind != CHL_STEP_TRANSFER)
+            continue;
+        const int64_t most = chl_min(CHL_MAX_SLICES, step->out.fields[CHL_FIELD_SAMPLES].rows);
+        step->slices = step[1].slices =
+            bytes ? (int)chl_clamp((int64_t)(step->out.slot_bytes / bytes), 1, most) : 1;
+        step->out.sliced = step->slices > 1;
+    }
 }
 
 const chl_step *chl_schedule_find(const chl_schedule *schedule, const chl_operator *op) {

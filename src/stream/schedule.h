@@ -6,7 +6,12 @@
 #include "core/operator.h"
 #include "device/device.h"
 
-enum { CHL_MAX_STAGES = 16, CHL_MAX_STEPS = 2 * CHL_MAX_STAGES, CHL_MAX_SLOTS = 4 };
+enum {
+    CHL_MAX_STAGES = 16,
+    CHL_MAX_STEPS = 2 * CHL_MAX_STAGES,
+    CHL_MAX_SLOTS = 4,
+    CHL_MAX_SLICES = 8
+};
 
 typedef struct chl_stage {
     const chl_operator *op;
@@ -18,6 +23,7 @@ typedef struct chl_stage {
 typedef struct chl_link {
     chl_space space;
     int slots;
+    bool sliced; /* its consumer waits for each slice, rather than for the frame */
     size_t slot_bytes;
     size_t offsets[CHL_FIELDS];
     chl_array fields[CHL_FIELDS]; /* capacity and pitch, without data */
@@ -37,7 +43,11 @@ typedef struct chl_step {
     void *plan;
     chl_layout layout;
     bool on_gpu;
-    chl_link out; /* to the next step; a sink has none */
+    /* Over 1 for a GPU step and the download after it, which then starts on each slice of rows as
+     * soon as that is made. */
+    int slices;
+    bool unpacked; /* send each row's parameters in a transfer of its own: for benchmarks */
+    chl_link out;  /* to the next step; a sink has none */
 } chl_step;
 
 typedef struct chl_schedule {
@@ -54,6 +64,10 @@ typedef struct chl_schedule {
  * even if this fails. */
 chl_status chl_schedule_compile(const chl_stage *stages, int count, int slots,
                                 chl_schedule *schedule, chl_error *error);
+
+/* Cuts results that leave the GPU into slices of at least `bytes`, or not at all for 0. Compiling
+ * has set a size at which a transfer's latency no longer counts. */
+void chl_schedule_slice(chl_schedule *schedule, size_t bytes);
 
 /* The first step that runs `op`, or NULL. */
 const chl_step *chl_schedule_find(const chl_schedule *schedule, const chl_operator *op);

@@ -1,0 +1,324 @@
+/* The physics of one scatterer's echo, written once for C and CUDA. Geometry and phase are double
+ * until the phase has been reduced to a turn. */
+#ifndef CHL_SIM_ECHO_H
+#define CHL_SIM_ECHO_H
+
+#include "dsp/phase.h"
+#include "dsp/random.h"
+#include "radar/physics.h"
+#include "sim/model.h"
+
+CHL_INLINE chl_cf32 chl_cf32_of(float re, float im) {
+    const chl_cf32 value = {re, im};
+    return value;
+}
+
+CHL_INLINE chl_cf32 chl_cf32_times(float factor, chl_cf32 a) {
+    return chl_cf32_of(factor * a.re, factor * a.im);
+}
+
+CHL_INLINE chl_cf32 chl_cf32_product(chl_cf32 a, chl_cf32 b) {
+    return chl_cf32_of(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+}
+
+CHL_INLINE chl_cf32 chl_turned(double turns) {
+    return chl_phasor(chl_reduce_turns(turns));
+}
+
+/* One channel of one chirp. */
+typedef struct chl_look {
+    int64_t pulse;
+    double time_s;
+    int32_t channel;
+    bool monostatic; /* one element and one beam serve both ways */
+    chl_motion transmitter, receiver;
+    chl_axes transmit_axes, receive_axes;
+} chl_look;
+
+CHL_INLINE chl_motion chl_element_motion(const chl_pose *pose, chl_vector offset_m) {
+    chl_motion motion = pose->motion;
+    motion.position_m = chl_vector_step(motion.position_m, offset_m.x, pose->body.forward);
+    motion.position_m = chl_vector_step(motion.position_m, offset_m.y, pose->body.left);
+    motion.position_m = chl_vector_step(motion.position_m, offset_m.z, pose->body.up);
+    return motion;
+}
+
+CHL_INLINE chl_look chl_look_between(const chl_model *model, const chl_chirp *chirp,
+                                     chl_vector transmitter_m, chl_vector receiver_m) {
+    const chl_vector apart_m = chl_vector_minus(transmitter_m, receiver_m);
+    const chl_look look = {chirp->pulse,
+                           chirp->time_s,
+                           0,
+                           !model->bistatic && chl_vector_dot(apart_m, apart_m) == 0,
+                           chl_element_motion(&chirp->transmitter, transmitter_m),
+                           chl_element_motion(&chirp->receiver, receiver_m),
+                           chirp->transmitter.antenna,
+                           chirp->receiver.antenna};
+    return look;
+}
+
+/* A frame's lines are its pulses' channels, in the order in which they are stored. */
+CHL_INLINE chl_look chl_look_at(const chl_model *model, const chl_chirp *chirps, int32_t line) {
+    const int32_t receivers = (int32_t)model->radar.receivers, channel = line % model->channels;
+    chl_look look = chl_look_between(model, &chirps[line / receivers],
+                                     model->transmitters_m[channel / receivers],
+                                     model->receivers_m[channel % receivers]);
+    look.channel = channel;
+    return look;
+}
+
+/* The amplitude at x half-widths from the boresight: root 1/2 at 1, except for a flat beam. */
+CHL_INLINE float chl_taper(chl_pattern pattern, double x) {
+    const double half_turns = x * (CHL_SINC_WIDTH / 2);
+    if (pattern == CHL_PATTERN_FLAT)
+        return fabs(x) <= 1 ? 1.F : 0.F;
+    if (pattern == CHL_PATTERN_GAUSSIAN)
+        return expf(-0.34657359F * (float)(x * x));
+    if (pattern == CHL_PATTERN_MAIN_LOBE && fabs(half_turns) >= 1)
+        return 0;
+    if (fabs(half_turns) < 1e-4)
+        return 1;
+    return chl_turned(half_turns / 2).im / (float)(CHL_PI * half_turns);
+}
+
+/* The one-way amplitude towards `offset_m`, which is `range_m` long. */
+CHL_INLINE float chl_beam_at(const chl_beam *beam, const chl_axes *axes, chl_vector offset_m,
+                             double range_m) {
+    if (beam->pattern == CHL_PATTERN_ISOTROPIC)
+        return 1;
+    if (chl_vector_dot(offset_m, axes->forward) <= 0)
+        return 0;
+    const double per_m = 1 / range_m;
+    return chl_taper(beam->pattern,
+                     chl_vector_dot(offset_m, axes->left) * per_m * beam->per_azimuth) *
+           chl_taper(beam->pattern,
+                     chl_vector_dot(offset_m, axes->up) * per_m * beam->per_elevation);
+}
+
+/* One way between an element and a point. */
+typedef struct chl_way {
+    chl_vector offset_m, velocity_m_per_s; /* of the point, relative to the element */
+    double range_m;
+} chl_way;
+
+CHL_INLINE chl_way chl_way_to(const chl_motion *element, chl_vector position_m,
+                              chl_vector velocity_m_per_s) {
+    const chl_vector offset_m = chl_vector_minus(position_m, element->position_m);
+    const chl_way way = {offset_m, chl_vector_minus(velocity_m_per_s, element->velocity_m_per_s),
+                         chl_vector_length(offset_m)};
+    return way;
+}
+
+CHL_INLINE double chl_way_rate(const chl_way *way) {
+    return chl_vector_dot(way->offset_m, way->velocity_m_per_s) / fmax(way->range_m, 1e-9);
+}
+
+CHL_INLINE void chl_way_advance(chl_way *way, const chl_motion *element, double later_s) {
+    way->offset_m = chl_vector_step(
+        way->offset_m, later_s,
+        chl_vector_step(way->velocity_m_per_s, -later_s / 2, element->acceleration_m_per_s2));
+    way->range_m = chl_vector_length(way->offset_m);
+}
+
+typedef struct chl_trip {
+    double range_m; /* half of the way there and back */
+    float pattern;  /* two-way amplitude */
+    float loss;     /* the model's scale over both ranges */
+} chl_trip;
+
+/* The range R is taken R / c after the chirp leaves. One step of Newton's method finds that time,
+ * and leaves an error far under a micrometre. */
+CHL_INLINE chl_trip chl_trip_to(const chl_model *model, const chl_look *look, chl_vector position_m,
+                                chl_vector velocity_m_per_s) {
+    const bool both = !look->monostatic;
+    chl_way out = chl_way_to(&look->transmitter, position_m, velocity_m_per_s);
+    chl_way back = both ? chl_way_to(&look->receiver, position_m, velocity_m_per_s) : out;
+    if (!model->radar.stop_and_go) {
+        const double rate = chl_way_rate(&out), rates = rate + (both ? chl_way_rate(&back) : rate);
+        const double later_s = (out.range_m + back.range_m) / (2 * CHL_LIGHT_M_PER_S - rates);
+        chl_way_advance(&out, &look->transmitter, later_s);
+        if (both)
+            chl_way_advance(&back, &look->receiver, later_s);
+        else
+            back = out;
+    }
+    const float sent =
+        chl_beam_at(&model->transmit_beam, &look->transmit_axes, out.offset_m, out.range_m);
+    const float heard =
+        both ? chl_beam_at(&model->receive_beam, &look->receive_axes, back.offset_m, back.range_m)
+             : sent;
+    /* The far field's law has no meaning within a wavelength, and would overflow. */
+    const double wavelength_m = chl_wavelength_m(&model->radar);
+    const double ranges = fmax(out.range_m * back.range_m, wavelength_m * wavelength_m);
+    const chl_trip trip = {(out.range_m + back.range_m) / 2, sent * heard,
+                           (float)model->scale_uv_m / (float)ranges};
+    return trip;
+}
+
+/* Pulsed: the sample at which an echo starts. FMCW: its beat, in cycles per sample. */
+CHL_INLINE double chl_place_of(const chl_radar *radar, double range_m) {
+    if (radar->waveform == CHL_WAVEFORM_FMCW)
+        return range_m *
+               (2 * fabs(radar->chirp_rate_hz_per_s) / CHL_LIGHT_M_PER_S / radar->sample_rate_hz);
+    return (range_m - radar->near_range_m) * (2 * radar->sample_rate_hz / CHL_LIGHT_M_PER_S);
+}
+
+/* Whether anything between the two places reaches the samples. An FMCW receiver's filter is ideal.
+ */
+CHL_INLINE bool chl_is_received(const chl_model *model, double nearest, double furthest) {
+    if (model->radar.waveform == CHL_WAVEFORM_FMCW)
+        return nearest < 1;
+    return nearest - model->lead_samples <= model->samples - 1 &&
+           furthest - model->lead_samples + model->pulse_samples > 0;
+}
+
+/* Sample k of a pulsed echo is amplitude * pulse(k - at), and of an FMCW one amplitude * exp(j 2 pi
+ * at k). The amplitude is zero if nothing is received. */
+typedef struct chl_echo {
+    double at;
+    chl_cf32 amplitude;
+} chl_echo;
+
+CHL_INLINE bool chl_is_silent(chl_echo echo) {
+    return echo.amplitude.re == 0 && echo.amplitude.im == 0;
+}
+
+/* `drift_m` is added to the range for the carrier's phase alone. */
+CHL_INLINE chl_echo chl_echo_of(const chl_model *model, chl_trip trip, chl_cf32 amplitude,
+                                double drift_m) {
+    const chl_radar *radar = &model->radar;
+    const double place = chl_place_of(radar, trip.range_m);
+    const double delay_s = trip.range_m * (2 / CHL_LIGHT_M_PER_S);
+    const double drift_turns = drift_m * (2 / CHL_LIGHT_M_PER_S) * radar->carrier_hz;
+    chl_echo echo = {place - model->lead_samples, {0, 0}};
+    if (trip.pattern == 0 || !chl_is_received(model, place, place))
+        return echo;
+    double turns = -delay_s * radar->carrier_hz - drift_turns;
+    if (radar->waveform == CHL_WAVEFORM_FMCW) {
+        const double rate = radar->chirp_rate_hz_per_s;
+        turns =
+            delay_s * (radar->start_hz + rate * (radar->adc_start_s - delay_s / 2)) + drift_turns;
+        echo.at = copysign(place, rate);
+    }
+    echo.amplitude =
+        chl_cf32_product(chl_cf32_times(trip.pattern * trip.loss, amplitude), chl_turned(turns));
+    return echo;
+}
+
+/* The leg of a target that holds at `time_s`, moved on to that time. Returns whether it exists. */
+CHL_INLINE bool chl_target_at(const chl_target *target, const chl_leg *legs, double time_s,
+                              chl_leg *now) {
+    if (target->period_s > 0)
+        time_s -= target->period_s * floor(time_s / target->period_s);
+    const chl_leg *leg = legs + target->first_leg;
+    for (int32_t count = target->leg_count; count > 1; count -= count / 2)
+        if (leg[count / 2].time_s <= time_s)
+            leg += count / 2;
+    *now = *leg;
+    now->position_m = chl_vector_step(leg->position_m, time_s - leg->time_s, leg->velocity_m_per_s);
+    return time_s >= target->appear_s && time_s < target->vanish_s;
+}
+
+/* Swerling's cases 1 and 2 have an exponential power; 3 and 4 have the mean of two such. */
+CHL_INLINE chl_cf32 chl_fluctuation(const chl_model *model, int32_t swerling, int32_t target,
+                                    int64_t pulse) {
+    if (!swerling)
+        return chl_cf32_of(1, 0);
+    const int64_t when = swerling % 2 ? pulse / model->radar.loops : pulse;
+    const chl_bits bits = chl_draw(model->seed, CHL_DRAW_SWERLING, when, (uint32_t)target, 0);
+    const float power = chl_exponential(bits.a);
+    return chl_random_phase(swerling <= 2 ? power : (power + chl_exponential(bits.c)) / 2, bits.b);
+}
+
+CHL_INLINE chl_echo chl_target_echo(const chl_model *model, const chl_look *look, int32_t index) {
+    const chl_target *target = &model->targets[index];
+    chl_leg now;
+    const bool exists = chl_target_at(target, model->legs, look->time_s, &now);
+    const chl_cf32 mean = chl_cf32_times(exists ? (float)sqrt(target->rcs_m2) : 0.F,
+                                         chl_turned(target->phase / (2 * CHL_PI)));
+    return chl_echo_of(
+        model, chl_trip_to(model, look, now.position_m, now.velocity_m_per_s),
+        chl_cf32_product(mean, chl_fluctuation(model, target->swerling, index, look->pulse)), 0);
+}
+
+CHL_INLINE chl_echo chl_ground_echo(const chl_model *model, const chl_look *look,
+                                    const chl_patch *patch, int32_t member) {
+    const chl_scatterer scatterer = model->scatterers[patch->first + member];
+    const chl_vector at_rest = {0, 0, 0};
+    const chl_vector position_m = {patch->centre_m.x + scatterer.x_m,
+                                   patch->centre_m.y + scatterer.y_m, patch->centre_m.z};
+    return chl_echo_of(model, chl_trip_to(model, look, position_m, at_rest), scatterer.amplitude,
+                       scatterer.speed_m_per_s * look->time_s);
+}
+
+/* Whether a sphere about the end of `way` may reach into the beam. Within it, the sine of an angle
+ * changes by less than radius / (range - radius). */
+CHL_INLINE bool chl_beam_may_reach(const chl_beam *beam, const chl_axes *axes, const chl_way *way,
+                                   double radius_m) {
+    if (beam->pattern == CHL_PATTERN_ISOTROPIC || way->range_m <= 2 * radius_m)
+        return true;
+    if (chl_vector_dot(way->offset_m, axes->forward) < -radius_m)
+        return false;
+    if (beam->pattern != CHL_PATTERN_FLAT && beam->pattern != CHL_PATTERN_MAIN_LOBE)
+        return true;
+    const double edge = beam->pattern == CHL_PATTERN_FLAT ? 1 : 2 / CHL_SINC_WIDTH;
+    const double slack = radius_m / (way->range_m - radius_m);
+    return (fabs(chl_vector_dot(way->offset_m, axes->left)) / way->range_m - slack) *
+                   beam->per_azimuth <=
+               edge &&
+           (fabs(chl_vector_dot(way->offset_m, axes->up)) / way->range_m - slack) *
+                   beam->per_elevation <=
+               edge;
+}
+
+/* False only if none of the patch's scatterers can be received. */
+CHL_INLINE bool chl_patch_may_echo(const chl_model *model, const chl_look *look,
+                                   const chl_patch *patch) {
+    const chl_vector at_rest = {0, 0, 0};
+    const chl_way out = chl_way_to(&look->transmitter, patch->centre_m, at_rest);
+    const chl_way back = chl_way_to(&look->receiver, patch->centre_m, at_rest);
+    const double range_m = (out.range_m + back.range_m) / 2;
+    const double speeds =
+        chl_vector_length(out.velocity_m_per_s) + chl_vector_length(back.velocity_m_per_s);
+    const double radius_m =
+        patch->radius_m + (range_m + patch->radius_m) * speeds / CHL_LIGHT_M_PER_S;
+    return chl_is_received(model, chl_place_of(&model->radar, range_m - radius_m),
+                           chl_place_of(&model->radar, range_m + radius_m)) &&
+           chl_beam_may_reach(&model->transmit_beam, &look->transmit_axes, &out, radius_m) &&
+           chl_beam_may_reach(&model->receive_beam, &look->receive_axes, &back, radius_m);
+}
+
+/* The linear chirp at x samples from its start, without its edges. */
+CHL_INLINE chl_cf32 chl_chirp_value(const chl_model *model, double x) {
+    const double from_middle = x - model->pulse_samples / 2;
+    return chl_turned(model->pulse_rate / 2 * from_middle * from_middle);
+}
+
+/* The pulse at x samples from its start, for 0 <= x < pulse_samples. */
+CHL_INLINE chl_cf32 chl_pulse_value(const chl_model *model, double x) {
+    if (model->radar.waveform == CHL_WAVEFORM_LFM)
+        return chl_chirp_value(model, x);
+    const double entry = x * model->pulse_rate;
+    const chl_cf32 *at = model->pulse + (int64_t)entry; /* the table has one entry to spare */
+    if (model->radar.waveform == CHL_WAVEFORM_CODE)
+        return *at;
+    const float part = (float)(entry - floor(entry));
+    return chl_cf32_of(at[0].re + part * (at[1].re - at[0].re),
+                       at[0].im + part * (at[1].im - at[0].im));
+}
+
+/* The samples [first, end) that an echo reaches. */
+typedef struct chl_span {
+    int32_t first, end;
+} chl_span;
+
+CHL_INLINE chl_span chl_span_of(const chl_model *model, chl_echo echo) {
+    chl_span span = {0, chl_is_silent(echo) ? 0 : model->samples};
+    if (span.end && model->radar.waveform != CHL_WAVEFORM_FMCW) {
+        span.first = (int32_t)fmax(ceil(echo.at), 0);
+        span.end = (int32_t)fmin(ceil(echo.at + model->pulse_samples), model->samples);
+    }
+    return span;
+}
+
+#endif

@@ -1,0 +1,115 @@
+/* A scene as the kernels read it: plain data, whose pointers are in the running device's memory. */
+#ifndef CHL_SIM_MODEL_H
+#define CHL_SIM_MODEL_H
+
+#include "sim/simulate.h"
+
+/* What each random number is for. */
+enum { CHL_DRAW_NOISE, CHL_DRAW_SWERLING, CHL_DRAW_SPECKLE, CHL_DRAW_TEXTURE };
+
+enum {
+    CHL_PATCH_SIDE = 16,
+    CHL_PATCH_SCATTERERS = CHL_PATCH_SIDE * CHL_PATCH_SIDE,
+    CHL_PULSE_STEPS = 64, /* for each sample, in the table of a waveform from a file */
+    CHL_PULSE_LEAD = 32,  /* samples of its interpolator's tails, before it and after it */
+};
+
+/* Neighbouring scatterers of a surface, which are skipped together if they cannot be seen. */
+typedef struct chl_patch {
+    chl_vector centre_m;
+    double radius_m;
+    int32_t first, count;
+} chl_patch;
+
+typedef struct chl_scatterer {
+    float x_m, y_m;      /* from its patch's centre */
+    float speed_m_per_s; /* receding; it turns the phase, but never moves the scatterer */
+    chl_cf32 amplitude;  /* the root of a cross-section, in metres */
+} chl_scatterer;
+
+typedef struct chl_beam {
+    chl_pattern pattern;
+    double per_azimuth, per_elevation; /* 1 / sin(half of the width), or 0 */
+} chl_beam;
+
+/* An element's or a platform's motion, when a chirp leaves. */
+typedef struct chl_motion {
+    chl_vector position_m, velocity_m_per_s, acceleration_m_per_s2;
+} chl_motion;
+
+typedef struct chl_axes {
+    chl_vector forward, left, up;
+} chl_axes;
+
+typedef struct chl_pose {
+    chl_motion motion;
+    chl_axes body, antenna;
+} chl_pose;
+
+/* The parameters of a frame are one of these for each pulse and transmitter. */
+typedef struct chl_chirp {
+    int64_t pulse;
+    double time_s;
+    chl_pose transmitter, receiver;
+} chl_chirp;
+
+typedef struct chl_model {
+    chl_radar radar;
+    uint64_t seed;
+    int32_t samples, channels;
+    bool bistatic;
+    chl_beam transmit_beam, receive_beam;
+    double scale_uv_m;   /* an echo is this times root RCS and the patterns, over both ranges */
+    double receive_uv_m; /* a direct signal is this times root EIRP and the pattern, over range */
+
+    double pulse_samples; /* a pulse's whole extent, */
+    double lead_samples;  /* of which this much comes before its nominal start */
+    double pulse_rate;    /* LFM: cycles per sample squared. Otherwise table entries per sample. */
+
+    float noise_uv;      /* root mean square */
+    float counts_per_uv; /* 1 for floats */
+    float low, high;     /* where I and Q clip, in counts */
+    chl_type type;
+
+    /* The FFT method; see sim/response.h. `length` is 0 for direct summation. */
+    int32_t length, oversampling;
+    double covered_samples; /* an LFM pulse, lengthened to a whole number of sub-samples */
+
+    int32_t target_count, patch_count, interferer_count;
+    const chl_vector *transmitters_m, *receivers_m;
+    const chl_target *targets;
+    const chl_leg *legs;
+    const chl_interferer *interferers;
+    const chl_cf32 *pulse; /* a code's chips, or a file's finely sampled waveform */
+    const chl_patch *patches;
+    const chl_scatterer *scatterers;
+    const chl_cf32 *kernels; /* [2 * oversampling][length] */
+} chl_model;
+
+/* The operator's plan. The model lacks the tables that take time to make. */
+typedef struct chl_simulation {
+    chl_simulate_summary summary;
+    const chl_scene *scene;
+    chl_model model;
+    int64_t block_pulses;
+    int64_t pulse_entries, ground_scatterers;
+    bool unfused;
+} chl_simulation;
+
+#ifndef __CUDACC__
+/* The scene's own numbers and arrays, without tables and without a method. */
+chl_model chl_model_of(const chl_scene *scene);
+
+/* The plan's model with all its tables, in host memory. Destroy it even if this fails. */
+chl_status chl_model_create(const chl_simulation *plan, int threads, chl_model *model,
+                            chl_error *error);
+void chl_model_destroy(chl_model *model);
+
+/* The entries of the model's `pulse`, and that table, which is NULL if there are none. */
+int64_t chl_pulse_entries(const chl_scene *scene);
+chl_status chl_pulse_table(const chl_scene *scene, const chl_cf32 **table, chl_error *error);
+
+chl_chirp chl_chirp_at(const chl_scene *scene, double time_s);
+#endif
+
+#endif

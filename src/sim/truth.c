@@ -1,0 +1,54 @@
+#include "sim/truth.h"
+
+#include "sim/echo.h"
+
+double chl_pulse_time_s(const chl_radar *radar, int64_t pulse) {
+    if (!(radar->frame_period_s > 0))
+        return (double)pulse / radar->prf_hz;
+    const int64_t frame = pulse / radar->loops;
+    return (double)frame * radar->frame_period_s + (double)(pulse % radar->loops) / radar->prf_hz;
+}
+
+static chl_sighting sight(const chl_scene *scene, const chl_leg *point, double rcs_m2,
+                          double time_s) {
+    const chl_vector origin = {0, 0, 0};
+    const chl_model model = chl_model_of(scene);
+    const chl_chirp chirp = chl_chirp_at(scene, time_s);
+    const chl_look look = chl_look_between(&model, &chirp, origin, origin);
+    const chl_trip trip = chl_trip_to(&model, &look, point->position_m, point->velocity_m_per_s);
+    const chl_way out = chl_way_to(&look.transmitter, point->position_m, point->velocity_m_per_s);
+    const chl_way back = chl_way_to(&look.receiver, point->position_m, point->velocity_m_per_s);
+    const chl_axes *body = &chirp.receiver.body;
+    const chl_vector relative_m = {chl_vector_dot(back.offset_m, body->forward),
+                                   chl_vector_dot(back.offset_m, body->left),
+                                   chl_vector_dot(back.offset_m, body->up)};
+    const double rate = (chl_way_rate(&out) + chl_way_rate(&back)) / 2;
+    const double pattern = (double)trip.pattern * trip.pattern;
+    return (chl_sighting){
+        .exists = true,
+        .position_m = point->position_m,
+        .velocity_m_per_s = point->velocity_m_per_s,
+        .relative_m = relative_m,
+        .range_m = trip.range_m,
+        .range_rate_m_per_s = rate,
+        .doppler_hz = -2 * rate / chl_wavelength_m(&scene->radar),
+        .azimuth = atan2(relative_m.y, relative_m.x),
+        .elevation = atan2(relative_m.z, hypot(relative_m.x, relative_m.y)),
+        .pattern = pattern,
+        .power_w = rcs_m2 * pattern * trip.loss * trip.loss / CHL_SQUARED_UV_PER_W,
+        .place = chl_place_of(&scene->radar, trip.range_m),
+    };
+}
+
+chl_sighting chl_sight_target(const chl_scene *scene, int64_t target, double time_s) {
+    chl_leg now;
+    const bool exists = chl_target_at(&scene->targets[target], scene->legs, time_s, &now);
+    chl_sighting sighting = sight(scene, &now, scene->targets[target].rcs_m2, time_s);
+    sighting.exists = exists;
+    return sighting;
+}
+
+chl_sighting chl_sight_point(const chl_scene *scene, chl_vector position_m, double rcs_m2,
+                             double time_s) {
+    return sight(scene, &(chl_leg){.position_m = position_m}, rcs_m2, time_s);
+}
