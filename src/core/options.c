@@ -68,6 +68,16 @@ chl_status chl_options_merge(chl_options *options, const chl_options *from, chl_
     return CHL_OK;
 }
 
+void chl_options_unset(chl_options *options, const char *name) {
+    chl_setting **link = &options->first;
+    while (*link && !chl_text_same_name((*link)->name, name))
+        link = &(*link)->next;
+    chl_setting *found = *link;
+    if (found)
+        *link = found->next;
+    chl_free(found);
+}
+
 const chl_setting *chl_options_find(const chl_options *options, const char *name) {
     const chl_setting *setting = options ? options->first : NULL;
     while (setting && !chl_text_same_name(setting->name, name))

@@ -27,11 +27,19 @@ chl_status chl_options_set_from(chl_options *options, const char *name, const ch
 /* Sets all of `from`, which may be NULL, over what `options` holds. */
 chl_status chl_options_merge(chl_options *options, const chl_options *from, chl_error *error);
 
+/* Does nothing if it is not set. */
+void chl_options_unset(chl_options *options, const char *name);
+
 /* NULL if it is not set, or if `options` is NULL. */
 const chl_setting *chl_options_find(const chl_options *options, const char *name);
 
 /* Puts "radar.yaml:5: prf_hz" or "--prf-hz" before the message. Returns CHL_INVALID. */
 chl_status chl_setting_blame(const chl_setting *setting, chl_error *error);
+
+/* Sets the message, blames the setting `name`, which must exist, and yields CHL_INVALID. */
+#define chl_options_refuse(options, name, error, ...)                                              \
+    (chl_error_set(error, __VA_ARGS__), chl_setting_blame(chl_options_find(options, name), error), \
+     CHL_INVALID)
 
 /* Spells the option `name` as a flag: "--prf-hz". */
 typedef struct chl_flag {

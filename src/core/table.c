@@ -29,6 +29,8 @@ static int find_choice(const char *choices, const char *text) {
 static chl_status parse_number(const chl_option *option, const char *text, double *value,
                                chl_error *error) {
     const char *unit = option->unit && option->kind != CHL_OPTION_INTEGER ? option->unit : "";
+    if (text[0] == '[')
+        return chl_fail(error, CHL_INVALID, "expected one value, found the list %.80s", text);
     if (!chl_text_to_real(text, value))
         return chl_fail(error, CHL_INVALID, "expected a plain number%s%s%s, found \"%.80s\"%s",
                         *unit ? " in " : "", unit,
@@ -56,6 +58,78 @@ static chl_status parse_bytes(const char *text, size_t *bytes, chl_error *error)
         return chl_fail(error, CHL_INVALID, "expected a size such as 512M or 4G, found \"%.80s\"",
                         text);
     *bytes = (size_t)value;
+    return CHL_OK;
+}
+
+#define SPACES " \t\n"
+
+/* Passes brackets, a number, and the comma after it. Returns NULL if there is anything else. */
+static const char *scan_item(const char *text, double *value) {
+    const char *end = chl_text_scan_real(text + strspn(text, SPACES "["), value);
+    if (!end || !strchr(SPACES ",]", *end)) /* which finds the terminator too */
+        return NULL;
+    end += strspn(end, SPACES "]");
+    return end + (*end == ',');
+}
+
+/* Passes "[x, y]" or "[x, y, z]", and the comma after it; a flag may leave the brackets out. */
+static const char *scan_vector(const char *text, double vector[static 3]) {
+    vector[2] = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        const char *start = text;
+        if (!(text = scan_item(text, &vector[axis])))
+            return NULL;
+        if (axis && memchr(start, '[', (size_t)(text - start)))
+            return NULL;
+        if (!*text || memchr(start, ']', (size_t)(text - start)))
+            return axis ? text : NULL;
+    }
+    return NULL;
+}
+
+/* Returns the count, or -1 with the message set. `option` may be NULL for text that was checked. */
+static int64_t scan_list(const chl_option *option, const char *text, int width, double *values,
+                         chl_error *error) {
+    int64_t count = 0;
+    for (const char *at = text; *at; count++) {
+        double item[3];
+        const char *start = at + strspn(at, SPACES);
+        if (!(at = width == 1 ? scan_item(start, item) : scan_vector(start, item)))
+            return chl_fail(error, -1, "expected %s, found \"%.80s\"",
+                            width == 1 ? "a list of plain numbers"
+                                       : "plain numbers as [x, y, z] or [x, y]",
+                            start);
+        for (int i = 0; i < width; i++) {
+            if (option && option->min < option->max &&
+                (item[i] < option->min || item[i] > option->max))
+                return chl_fail(error, -1, "expected numbers from %g to %g, found %g", option->min,
+                                option->max, item[i]);
+            if (values)
+                *values++ = item[i];
+        }
+    }
+    return count;
+}
+
+int64_t chl_list_numbers(const char *text, double *values) {
+    return scan_list(NULL, text, 1, values, NULL);
+}
+
+int64_t chl_list_vectors(const char *text, double *values) {
+    return scan_list(NULL, text, 3, values, NULL);
+}
+
+static chl_status parse_vector(const chl_option *option, const char *text, void *field,
+                               chl_error *error) {
+    double vector[3] = {NAN, NAN, NAN};
+    const int64_t count = text ? scan_list(option, text, 3, NULL, error) : 0;
+    if (count < 0)
+        return CHL_INVALID;
+    if (count > 1)
+        return chl_fail(error, CHL_INVALID, "expected one [x, y, z], found \"%.80s\"", text);
+    if (count)
+        chl_list_vectors(text, vector);
+    memcpy(field, vector, sizeof vector);
     return CHL_OK;
 }
 
@@ -93,6 +167,17 @@ static chl_status parse(const chl_option *option, const char *text, void *field,
     case CHL_OPTION_TEXT:
     case CHL_OPTION_PATH:
         *(const char **)field = text;
+        break;
+    case CHL_OPTION_VECTOR:
+        return parse_vector(option, text, field, error);
+    case CHL_OPTION_LIST:
+    case CHL_OPTION_VECTORS:
+        *(const char **)field = text;
+        if (text &&
+            scan_list(option, text, option->kind == CHL_OPTION_LIST ? 1 : 3, NULL, error) < 0)
+            return CHL_INVALID;
+        break;
+    case CHL_OPTION_NESTED:
         break;
     }
     return CHL_OK;
@@ -181,7 +266,14 @@ static json_t *value_to_json(const chl_option *option, const void *field) {
         return choice_at(option->choices, *(const int *)field, word) ? json_string(word) : NULL;
     case CHL_OPTION_TEXT:
     case CHL_OPTION_PATH:
+    case CHL_OPTION_LIST:
+    case CHL_OPTION_VECTORS:
         return *(const char *const *)field ? chl_json_text(*(const char *const *)field) : NULL;
+    case CHL_OPTION_VECTOR: /* NULL for NAN */
+        return json_pack("[f, f, f]", ((const double *)field)[0], ((const double *)field)[1],
+                         ((const double *)field)[2]);
+    case CHL_OPTION_NESTED:
+        break;
     }
     return NULL;
 }

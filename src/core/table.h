@@ -19,6 +19,10 @@ typedef enum chl_option_kind {
     CHL_OPTION_CHOICE,       /* int or enum: the index in `choices`; 0 */
     CHL_OPTION_TEXT,         /* const char *, owned by the options; NULL */
     CHL_OPTION_PATH,         /* the same, made relative to the file that set it */
+    CHL_OPTION_VECTOR,       /* three doubles, from "[x, y, z]" or "[x, y]"; NAN */
+    CHL_OPTION_LIST,         /* const char *, checked, for chl_list_numbers; NULL */
+    CHL_OPTION_VECTORS,      /* the same, for chl_list_vectors */
+    CHL_OPTION_NESTED,       /* no field: a YAML section or list that has its own table */
 } chl_option_kind;
 
 /* A table is an array of these that ends with {0}. */
@@ -38,6 +42,9 @@ typedef struct chl_option {
 #define CHL_OPTION(type, field, of_kind)                                                           \
     .name = #field, .kind = CHL_OPTION_##of_kind, .offset = offsetof(type, field)
 
+/* Starts a row for a key that holds more keys. */
+#define CHL_NESTED(key) .name = #key, .kind = CHL_OPTION_NESTED, .offset = 0
+
 /* Fills the struct `config` from the settings that `table` names, ignoring any others. */
 chl_status chl_table_bind(const chl_option *table, const chl_options *options, void *config,
                           chl_error *error);
@@ -48,6 +55,11 @@ chl_status chl_tables_check(const chl_option *const *tables, const chl_options *
 
 /* NULL if no table has it. */
 const chl_option *chl_tables_find(const chl_option *const *tables, const char *name);
+
+/* Both return how many items an option's text holds. They store them unless `values` is NULL; a
+ * vector takes three. */
+int64_t chl_list_numbers(const char *text, double *values);
+int64_t chl_list_vectors(const char *text, double *values);
 
 /* Adds the values in `config` to a JSON object, leaving out those that are unset. */
 void chl_table_to_json(const chl_option *table, const void *config, json_t *object);

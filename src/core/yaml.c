@@ -1,70 +1,254 @@
-/* Reads a flat YAML mapping into options. */
+/* Builds the tree of a YAML file from libyaml's events. */
+#include "core/yaml.h"
+
 #include "core/memory.h"
-#include "core/options.h"
 #include "core/text.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <yaml.h>
 
-enum { MAX_KEYS = 1000 };
-#define MAX_FILE_BYTES CHL_MIB
+#define BLOCK_BYTES (64 * CHL_KIB)
+enum {
+    ANCHOR_BUCKETS = 1 << 16,
+    TEXT_BYTES_PER_VALUE = 64, /* long text counts as several values, */
+    KEYS_PER_VALUE = 32,       /* and so does the search of a large section for a repeated key */
+};
+
+typedef struct chl_yaml_block {
+    struct chl_yaml_block *next;
+    size_t used, size;
+} block;
+
+typedef struct anchor {
+    const char *name;
+    const chl_node *node;
+    struct anchor *next;
+} anchor;
+
+/* A list or section whose end is still to come. */
+typedef struct level {
+    chl_node *node, *last;
+    const char *anchor_name;
+    const char *key; /* waits here for its value */
+    int key_line;
+    int64_t values_before;
+} level;
 
 typedef struct loader {
+    chl_yaml *yaml;
     const char *path;
-    chl_options *options;
-    yaml_event_t key; /* waits here for its value */
-    bool in_mapping;
-    int keys;
+    level levels[CHL_YAML_MAX_DEPTH];
+    int depth;
+    int64_t values, max_values;
+    anchor **anchors;
 } loader;
 
-static chl_status take_value(loader *self, const yaml_event_t *value, chl_error *error) {
-    const char *name = (const char *)self->key.data.scalar.value;
-    const int line = (int)self->key.start_mark.line + 1;
-    if (value->type != YAML_SCALAR_EVENT)
-        return chl_fail(error, CHL_INVALID, "%s:%d: %.80s: expected one value, found %s",
-                        self->path, line, name,
-                        value->type == YAML_ALIAS_EVENT ? "an alias" : "a list or nested keys");
-    const chl_setting *earlier = chl_options_find(self->options, name);
-    if (earlier)
-        return chl_fail(error, CHL_INVALID, "%s:%d: %.80s is already set on line %d", self->path,
-                        line, name, earlier->line);
-    if (++self->keys > MAX_KEYS)
-        return chl_fail(error, CHL_INVALID, "%s: more than %d keys", self->path, MAX_KEYS);
-    return chl_options_set_from(self->options, name, (const char *)value->data.scalar.value,
-                                self->path, line, error);
+/* Zeroed memory that lasts as long as the tree. */
+static void *reserve(chl_yaml *yaml, size_t bytes, chl_error *error) {
+    bytes = chl_round_up(bytes, sizeof(void *));
+    if (!yaml->blocks || yaml->blocks->used + bytes > yaml->blocks->size) {
+        const size_t size = bytes > BLOCK_BYTES ? bytes : BLOCK_BYTES;
+        block *added = chl_alloc(1, sizeof *added + size, error);
+        if (!added)
+            return NULL;
+        *added = (block){.next = yaml->blocks, .size = size};
+        yaml->blocks = added;
+    }
+    yaml->blocks->used += bytes;
+    return (char *)(yaml->blocks + 1) + yaml->blocks->used - bytes;
 }
 
-static chl_status take_event(loader *self, yaml_event_t *event, chl_error *error) {
-    if (self->key.type == YAML_SCALAR_EVENT) {
-        const chl_status status = take_value(self, event, error);
-        yaml_event_delete(&self->key);
-        return status;
+static chl_status keep_text(chl_yaml *yaml, const void *text, const char **kept, chl_error *error) {
+    const size_t bytes = strlen(text) + 1;
+    char *copy = reserve(yaml, bytes, error);
+    if (!copy)
+        return CHL_FAILED;
+    *kept = memcpy(copy, text, bytes);
+    return CHL_OK;
+}
+
+static chl_status count_values(loader *self, int64_t values, int line, chl_error *error) {
+    if ((self->values += values) <= self->max_values)
+        return CHL_OK;
+    return chl_fail(error, CHL_INVALID,
+                    "%s:%d: more than the limit of %" PRId64 " values, with aliases expanded",
+                    self->path, line, self->max_values);
+}
+
+static chl_status too_deep(const loader *self, int line, chl_error *error) {
+    return chl_fail(error, CHL_INVALID, "%s:%d: nested deeper than the limit of %d levels",
+                    self->path, line, CHL_YAML_MAX_DEPTH);
+}
+
+/* FNV-1a. */
+static anchor **bucket_of(const loader *self, const char *name) {
+    uint32_t hash = 2166136261U;
+    for (; *name; name++)
+        hash = (hash ^ (unsigned char)*name) * 16777619U;
+    return &self->anchors[(hash ^ hash >> 16) % ANCHOR_BUCKETS];
+}
+
+/* A node gets its anchor once it is complete, so no alias can make a cycle. */
+static chl_status set_anchor(loader *self, const char *name, const chl_node *node,
+                             chl_error *error) {
+    if (!self->anchors && !(self->anchors = chl_alloc(ANCHOR_BUCKETS, sizeof(anchor *), error)))
+        return CHL_FAILED;
+    anchor *added = reserve(self->yaml, sizeof *added, error);
+    if (!added)
+        return CHL_FAILED;
+    anchor **bucket = bucket_of(self, name);
+    *added = (anchor){name, node, *bucket};
+    *bucket = added;
+    return CHL_OK;
+}
+
+static chl_status append(loader *self, level *parent, const chl_node *child, chl_error *error) {
+    chl_node *node = parent->node;
+    if (node->kind == CHL_NODE_SECTION) {
+        if (node->count == CHL_YAML_MAX_KEYS)
+            return chl_fail(error, CHL_INVALID, "%s: more than %d keys", self->path,
+                            CHL_YAML_MAX_KEYS);
+        CHL_TRY(count_values(self, node->count / KEYS_PER_VALUE, child->line, error));
     }
+    chl_node *copy = reserve(self->yaml, sizeof *copy, error);
+    if (!copy)
+        return CHL_FAILED;
+    *copy = *child;
+    copy->next = NULL;
+    *(parent->last ? &parent->last->next : &node->first) = copy;
+    parent->last = copy;
+    node->count++;
+    if (node->depth <= copy->depth)
+        node->depth = copy->depth + 1;
+    return CHL_OK;
+}
+
+/* Adds a child with what `content` holds to the innermost level. */
+static chl_status add_value(loader *self, chl_node content, int line, chl_error *error) {
+    level *parent = &self->levels[self->depth - 1];
+    content.file = self->path;
+    content.key = parent->key ? parent->key : parent->node->key;
+    content.line = parent->key ? parent->key_line : line;
+    const chl_node *earlier = parent->key ? chl_node_find(parent->node, parent->key) : NULL;
+    if (earlier)
+        return chl_fail(error, CHL_INVALID, "%s:%d: %.80s is already set on line %d", self->path,
+                        content.line, content.key, earlier->line);
+    parent->key = NULL;
+    if (self->depth + content.depth > CHL_YAML_MAX_DEPTH)
+        return too_deep(self, line, error);
+    CHL_TRY(count_values(self, content.values, line, error));
+    return append(self, parent, &content, error);
+}
+
+static chl_status take_text(loader *self, const yaml_event_t *event, int line, chl_error *error) {
+    level *parent = &self->levels[self->depth - 1];
+    const int64_t extra = (int64_t)event->data.scalar.length / TEXT_BYTES_PER_VALUE;
+    chl_node content = {.kind = CHL_NODE_TEXT, .values = 1 + extra};
+    CHL_TRY(keep_text(self->yaml, event->data.scalar.value, &content.text, error));
+    if (parent->node->kind == CHL_NODE_SECTION && !parent->key) {
+        parent->key = content.text;
+        parent->key_line = line;
+        return count_values(self, extra * (1 + parent->node->count), line, error);
+    }
+    CHL_TRY(add_value(self, content, line, error));
+    if (!event->data.scalar.anchor)
+        return CHL_OK;
+    const char *name;
+    CHL_TRY(keep_text(self->yaml, event->data.scalar.anchor, &name, error));
+    return set_anchor(self, name, parent->last, error);
+}
+
+static chl_status take_alias(loader *self, const char *name, int line, chl_error *error) {
+    const anchor *found = self->anchors ? *bucket_of(self, name) : NULL;
+    while (found && strcmp(found->name, name) != 0)
+        found = found->next;
+    if (!found)
+        return chl_fail(error, CHL_INVALID, "%s:%d: *%.80s: no &%.80s is complete before this",
+                        self->path, line, name, name);
+    return add_value(self, *found->node, line, error);
+}
+
+static chl_status open_level(loader *self, chl_node_kind kind, const yaml_char_t *anchor_name,
+                             int line, chl_error *error) {
+    const chl_node content = {.kind = kind, .text = "", .depth = 1, .values = 1};
+    CHL_TRY(add_value(self, content, line, error));
+    level *added = &self->levels[self->depth++];
+    *added = (level){.node = added[-1].last, .values_before = self->values - 1};
+    return anchor_name ? keep_text(self->yaml, anchor_name, &added->anchor_name, error) : CHL_OK;
+}
+
+/* "<<: *a" or "<<: [*a, *b]" adds the keys that a section lacks; the first to have one wins. */
+static chl_status merge(loader *self, level *into, chl_error *error) {
+    chl_node *before = NULL, *entry = (chl_node *)into->node->first;
+    for (; entry && strcmp(entry->key, "<<") != 0; entry = (chl_node *)entry->next)
+        before = entry;
+    if (!entry)
+        return CHL_OK;
+    *(before ? &before->next : &into->node->first) = entry->next;
+    into->node->count--;
+    if (into->last == entry)
+        into->last = before;
+    const bool several = entry->kind == CHL_NODE_LIST;
+    for (const chl_node *from = several ? entry->first : entry; from;
+         from = several ? from->next : NULL) {
+        if (from->kind != CHL_NODE_SECTION)
+            return chl_node_refuse(entry, NULL, error, "expected keys to merge, such as *name");
+        CHL_TRY(count_values(self, (int64_t)from->count * into->node->count / KEYS_PER_VALUE,
+                             entry->line, error));
+        for (const chl_node *child = from->first; child; child = child->next)
+            if (!chl_node_find(into->node, child->key))
+                CHL_TRY(append(self, into, child, error));
+    }
+    return CHL_OK;
+}
+
+static chl_status close_level(loader *self, chl_error *error) {
+    level *closed = &self->levels[--self->depth];
+    chl_node *node = closed->node;
+    if (node->kind == CHL_NODE_SECTION)
+        CHL_TRY(merge(self, closed, error));
+    node->values = self->values - closed->values_before;
+    if (self->depth && closed[-1].node->depth <= node->depth)
+        closed[-1].node->depth = node->depth + 1;
+    return closed->anchor_name ? set_anchor(self, closed->anchor_name, node, error) : CHL_OK;
+}
+
+static chl_status take_event(loader *self, const yaml_event_t *event, chl_error *error) {
+    const int line = (int)event->start_mark.line + 1;
+    const level *inner = self->depth ? &self->levels[self->depth - 1] : NULL;
+    const bool value_fits = inner && (inner->key || inner->node->kind == CHL_NODE_LIST);
     switch (event->type) {
-    case YAML_MAPPING_START_EVENT:
-        if (self->in_mapping)
-            break;
-        self->in_mapping = true;
-        return CHL_OK;
-    case YAML_MAPPING_END_EVENT:
-        self->in_mapping = false;
-        return CHL_OK;
     case YAML_SCALAR_EVENT:
-        if (self->in_mapping) {
-            self->key = *event;
-            *event = (yaml_event_t){0};
-        } else if (event->data.scalar.length) { /* an empty one follows a final "---" */
-            break;
-        }
-        return CHL_OK;
-    case YAML_SEQUENCE_START_EVENT:
-    case YAML_ALIAS_EVENT:
+        if (inner)
+            return take_text(self, event, line, error);
+        if (!event->data.scalar.length) /* an empty one follows a final "---" */
+            return CHL_OK;
         break;
+    case YAML_ALIAS_EVENT:
+        if (value_fits)
+            return take_alias(self, (const char *)event->data.alias.anchor, line, error);
+        break;
+    case YAML_SEQUENCE_START_EVENT:
+        if (value_fits)
+            return open_level(self, CHL_NODE_LIST, event->data.sequence_start.anchor, line, error);
+        break;
+    case YAML_MAPPING_START_EVENT:
+        if (value_fits)
+            return open_level(self, CHL_NODE_SECTION, event->data.mapping_start.anchor, line,
+                              error);
+        if (inner)
+            break;
+        self->depth = 1; /* every document adds to the root */
+        return CHL_OK;
+    case YAML_SEQUENCE_END_EVENT:
+    case YAML_MAPPING_END_EVENT:
+        return inner ? close_level(self, error) : CHL_OK;
     default:
         return CHL_OK;
     }
-    return chl_fail(error, CHL_INVALID, "%s:%zu: expected lines of \"key: value\"", self->path,
-                    event->start_mark.line + 1);
+    return chl_fail(error, CHL_INVALID, "%s:%d: expected lines of \"key: value\"", self->path,
+                    line);
 }
 
 static chl_status syntax_error(const loader *self, const yaml_parser_t *parser, chl_error *error) {
@@ -109,26 +293,33 @@ static chl_status parse(loader *self, char *text, chl_error *error) {
         status = take_event(self, &event, error);
         yaml_event_delete(&event);
     }
-    yaml_event_delete(&self->key);
     yaml_parser_delete(&parser);
-    if (status == CHL_OK && !self->keys)
+    if (status == CHL_OK && !self->yaml->root.count)
         return chl_fail(error, CHL_INVALID, "%s: empty; expected lines of \"key: value\"",
                         self->path);
     return status;
 }
 
-chl_status chl_options_load(chl_options *options, const char *path, chl_error *error) {
-    if (!options || !path)
-        return chl_fail(error, CHL_INVALID, "chl_options_load: an argument is NULL");
+chl_status chl_yaml_read(const char *path, size_t max_bytes, chl_yaml *yaml, chl_error *error) {
+    *yaml = (chl_yaml){.root = {.kind = CHL_NODE_SECTION, .text = ""}};
+    CHL_TRY(keep_text(yaml, path, &yaml->root.file, error));
     char *text;
-    CHL_TRY(chl_text_read(path, MAX_FILE_BYTES, &text, error));
-    loader self = {.path = path};
-    chl_status status = chl_options_create(&self.options, error);
-    if (status == CHL_OK)
-        status = parse(&self, text, error);
-    if (status == CHL_OK)
-        status = chl_options_merge(options, self.options, error);
-    chl_options_destroy(self.options);
+    CHL_TRY(chl_text_read(path, max_bytes, &text, error));
+    loader self = {.yaml = yaml,
+                   .path = yaml->root.file,
+                   .levels = {{.node = &yaml->root}},
+                   .max_values = (int64_t)(max_bytes / CHL_YAML_BYTES_PER_VALUE)};
+    const chl_status status = parse(&self, text, error);
+    chl_free((void *)self.anchors);
     chl_free(text);
     return status;
+}
+
+void chl_yaml_close(chl_yaml *yaml) {
+    while (yaml->blocks) {
+        block *next = yaml->blocks->next;
+        chl_free(yaml->blocks);
+        yaml->blocks = next;
+    }
+    *yaml = (chl_yaml){0};
 }
