@@ -11,4 +11,7 @@ target_sources(chirpline_objects PRIVATE
                quality.c
                plan.c
                radar_file.c
-               registry.c)
+               radar_pulse.c
+               registry.c
+               scene_file.c
+               scene_targets.c)

@@ -1,6 +1,9 @@
 #include "jobs/radar_file.h"
 
 #include "core/text.h"
+#include "radar/design.h"
+
+#include <inttypes.h>
 
 static chl_status check_complete(const chl_options *options, const char *path, chl_error *error) {
     char missing[256] = "";
@@ -18,17 +21,31 @@ static chl_status check_complete(const chl_options *options, const char *path, c
         missing);
 }
 
+/* Another kind of radar has other keys, so name the kind before any key is called unknown. */
+static chl_status check_kind(const chl_options *options, chl_error *error) {
+    static const char *const need = "focusing needs a single-channel lfm radar";
+    const chl_setting *waveform = chl_options_find(options, "waveform");
+    if (waveform && !chl_text_same_name(waveform->value, "lfm"))
+        return chl_options_refuse(options, "waveform", error, "expected lfm, found \"%.80s\"; %s",
+                                  waveform->value, need);
+    CHL_TRY(chl_tables_check(chl_design_tables, options, error));
+    chl_design design;
+    CHL_TRY(chl_table_bind(chl_design_options, options, &design, error));
+    const char *list = design.receiver_positions_m;
+    const int64_t receivers = list ? chl_list_vectors(list, NULL) : design.radar.receivers;
+    if (receivers > 1)
+        return chl_options_refuse(options, list ? "receiver_positions_m" : "receivers", error,
+                                  "expected 1, found %" PRId64 "; %s", receivers, need);
+    return chl_design_refuse_strays(options, CHL_MODULATION_LFM, error);
+}
+
 chl_status chl_radar_gather(const chl_options *carried, const char *path, const chl_options *flags,
                             chl_options **owner, chl_radar *radar, chl_error *error) {
-    static const chl_option *const tables[] = {chl_radar_options, NULL};
     CHL_TRY(chl_options_create(owner, error));
     CHL_TRY(chl_options_merge(*owner, carried, error));
     if (path)
         CHL_TRY(chl_options_load(*owner, path, error));
-    /* Another kind of radar has other keys, so name the kind before any key is called unknown. */
-    const chl_option kind[] = {*chl_tables_find(tables, "waveform"), {0}};
-    CHL_TRY(chl_table_bind(kind, *owner, radar, error));
-    CHL_TRY(chl_tables_check(tables, *owner, error));
+    CHL_TRY(check_kind(*owner, error));
     CHL_TRY(chl_options_merge(*owner, flags, error));
     CHL_TRY(check_complete(*owner, path, error));
     return chl_radar_bind(*owner, radar, error);

@@ -38,10 +38,8 @@ const chl_option chl_radar_options[] = {
     {0},
 };
 
-/* Sets the message for the first rule that is broken, and returns the key to blame. */
-static const char *find_implausible(const chl_radar *radar, chl_error *error) {
+const char *chl_radar_implausible_pulse(const chl_radar *radar, chl_error *error) {
     const double bandwidth_hz = chl_bandwidth_hz(radar);
-    const double max_centroid_hz = 0.9 * chl_max_doppler_hz(radar);
     if (radar->pulse_s * radar->prf_hz > 1) {
         chl_error_set(error, "a pulse of %g s is longer than its period, 1 / prf_hz = %g s",
                       radar->pulse_s, 1 / radar->prf_hz);
@@ -65,6 +63,11 @@ static const char *find_implausible(const chl_radar *radar, chl_error *error) {
                       radar->carrier_hz, bandwidth_hz);
         return "carrier_hz";
     }
+    return NULL;
+}
+
+const char *chl_radar_implausible_flight(const chl_radar *radar, chl_error *error) {
+    const double max_centroid_hz = 0.9 * chl_max_doppler_hz(radar);
     /* Nothing flies at orbital speed in the air: this catches a range in kilometres. */
     if (radar->speed_m_per_s > 3000 && radar->near_range_m < 20e3) {
         chl_error_set(error, "%g m is too near for speed_m_per_s = %g; is it in kilometres?",
@@ -97,7 +100,10 @@ static const char *find_implausible(const chl_radar *radar, chl_error *error) {
 }
 
 chl_status chl_radar_bind(const chl_options *options, chl_radar *radar, chl_error *error) {
+    *radar = (chl_radar){.transmitters = 1, .receivers = 1, .loops = 1, .frame_period_s = NAN};
     CHL_TRY(chl_table_bind(chl_radar_options, options, radar, error));
-    const char *key = find_implausible(radar, error);
+    const char *key = chl_radar_implausible_pulse(radar, error);
+    if (!key)
+        key = chl_radar_implausible_flight(radar, error);
     return key ? chl_setting_blame(chl_options_find(options, key), error) : CHL_OK;
 }

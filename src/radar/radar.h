@@ -40,9 +40,18 @@ typedef struct chl_radar {
 } chl_radar;
 
 #ifndef __CUDACC__
+/* The keys that focusing uses; radar/design.h has the others. */
 extern const chl_option chl_radar_options[];
 
-/* Takes the radar's keys from `options`, and refuses values that cannot belong together. */
+/* Times that should be equal may differ by this factor, once their decimals are rounded. */
+#define CHL_ROUNDING_SLACK (1 + 1e-12)
+
+/* Both set the message for the first rule that is broken, and return the key to blame, or NULL.
+ * The second is for radars that make images. */
+const char *chl_radar_implausible_pulse(const chl_radar *radar, chl_error *error);
+const char *chl_radar_implausible_flight(const chl_radar *radar, chl_error *error);
+
+/* Takes a stripmap radar's keys from `options`, and refuses values that cannot belong together. */
 chl_status chl_radar_bind(const chl_options *options, chl_radar *radar, chl_error *error);
 #endif
 
