@@ -1,2 +1,2 @@
-target_sources(chirpline_objects PRIVATE passes.c radix.c sinc.c window.c)
+target_sources(chirpline_objects PRIVATE codes.c passes.c radix.c sinc.c window.c)
 chirpline_add_simd(passes_simd.c)

@@ -13,5 +13,9 @@ target_sources(chirpline_objects PRIVATE
                radar_file.c
                radar_pulse.c
                registry.c
+               scene_antenna.c
                scene_file.c
+               scene_interferers.c
+               scene_platform.c
+               scene_surfaces.c
                scene_targets.c)

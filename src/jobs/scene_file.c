@@ -50,6 +50,12 @@ const chl_option chl_scene_options[] = {
 static const chl_option section_options[] = {
     {CHL_NESTED(radar), "the keys of a radar file, or its path"},
     {CHL_NESTED(targets), "a list of points"},
+    {CHL_NESTED(surfaces), "a list of rectangles of ground"},
+    {CHL_NESTED(interferers), "a list of other radars"},
+    {CHL_NESTED(platform), "the radar's path"},
+    {CHL_NESTED(antenna), "the radar's beam"},
+    {CHL_NESTED(receiver_platform), "the path of a bistatic receiver"},
+    {CHL_NESTED(receiver_antenna), "the beam of the receiver, if it has its own"},
     {CHL_NESTED(adc), "quantisation and clipping"},
     {0},
 };
@@ -243,11 +249,10 @@ static chl_status read_scene(reader *self, const chl_options *flags, chl_report 
     CHL_TRY(count_samples(self, scene, error));
     scene->seed = (uint64_t)self->keys.seed;
     CHL_TRY(read_levels(self, scene, error));
-    scene->platform.velocity_m_per_s.x = scene->radar.speed_m_per_s;
-    scene->platform.antenna.gain = 1;
-    if (chl_design_is_imaging(&self->design) && isnan(scene->radar.doppler_centroid_hz))
-        scene->radar.doppler_centroid_hz = 0;
+    CHL_TRY(chl_scene_read_platforms(self->root, report, scene, error));
     CHL_TRY(chl_scene_read_targets(self->root, scene, error));
+    CHL_TRY(chl_scene_read_interferers(self->root, scene, error));
+    CHL_TRY(chl_scene_read_surfaces(self->root, report, scene, error));
     self->design.radar = scene->radar;
     self->file->radar_keys = json_object();
     return chl_design_carry(&self->design, scene->pulse, self->file->radar_keys, error);

@@ -1,20 +1,42 @@
-/* The readers of a scene file's sections. Each takes the file's root, and leaves what it has
- * allocated in the scene even if it fails. */
+/* The readers of a scene file's sections. Each leaves what it has allocated in the scene, even if
+ * it fails. */
 #ifndef CHL_JOBS_SCENE_PARTS_H
 #define CHL_JOBS_SCENE_PARTS_H
 
+#include "core/report.h"
 #include "core/yaml.h"
 #include "radar/design.h"
 #include "sim/scene.h"
 
-#define CHL_MAX_SPEED_M_PER_S 1e5
 #define CHL_MAX_TIME_S 1e9
 
 /* The ends of rows in option tables. */
 #define CHL_POSITION_RANGE "m", .min = -1e9, .max = 1e9
 #define CHL_ANGLE_RANGE "deg", .min = -360, .max = 360
 
+/* These need the scene's radar and size. The first gives the radar the speed, the antenna length
+ * and the Doppler centroid that are really flown, so it comes before the surfaces. */
+chl_status chl_scene_read_platforms(const chl_node *root, chl_report *report, chl_scene *scene,
+                                    chl_error *error);
 chl_status chl_scene_read_targets(const chl_node *root, chl_scene *scene, chl_error *error);
+chl_status chl_scene_read_surfaces(const chl_node *root, chl_report *report, chl_scene *scene,
+                                   chl_error *error);
+chl_status chl_scene_read_interferers(const chl_node *root, chl_scene *scene, chl_error *error);
+
+/* All of a platform but its antenna. `section` may be NULL, and `speed_m_per_s` is its default. */
+chl_status chl_scene_read_platform(const chl_node *section, double speed_m_per_s,
+                                   const chl_scene *scene, chl_report *report,
+                                   chl_platform *platform, chl_error *error);
+
+/* When the last pulse or loop leaves; 0 for an endless scene. */
+double chl_scene_last_pulse_s(const chl_scene *scene);
+
+/* A platform's mean speeds during the scene. */
+typedef struct chl_travel {
+    double level_m_per_s, climb_m_per_s;
+} chl_travel;
+
+chl_travel chl_scene_travel(const chl_scene *scene, const chl_platform *platform);
 
 static inline double chl_radians(double degrees) {
     return degrees * (CHL_PI / 180);

@@ -1,1 +1,1 @@
-target_sources(chirpline_objects PRIVATE design.c radar.c ../dsp/codes.c)
+target_sources(chirpline_objects PRIVATE design.c radar.c)

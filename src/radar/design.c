@@ -107,8 +107,10 @@ static const chl_option *table_of(const char *key, chl_option row[static 2]) {
     row[0] = *chl_tables_find(chl_design_tables, key);
     row[1] = (chl_option){0};
     row->required = false;
-    if (!strcmp(key, "speed_m_per_s")) /* only focusing needs motion */
+    if (!strcmp(key, "speed_m_per_s")) { /* the narrower range is that of focusing */
         row->min = 0;
+        row->max = CHL_MAX_SPEED_M_PER_S;
+    }
     return row;
 }
 

@@ -9,6 +9,7 @@
 #define CHL_MAX_PULSE_LENGTH 65536 /* a code's chips, or a file's samples */
 #define CHL_MAX_ELEMENTS 4096      /* transmitters times receivers */
 #define CHL_MAX_SAMPLES 16777216   /* of one pulse or chirp */
+#define CHL_MAX_SPEED_M_PER_S 1e5
 
 /* In the order of the choices of the `waveform` key. */
 typedef enum chl_modulation {
