@@ -10,6 +10,7 @@ target_sources(chirpline_objects PRIVATE
                job.c
                quality.c
                plan.c
+               radar_figures.c
                radar_file.c
                radar_pulse.c
                registry.c

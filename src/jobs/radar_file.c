@@ -1,9 +1,38 @@
 #include "jobs/radar_file.h"
 
 #include "core/text.h"
+#include "jobs/scene_file.h"
 #include "radar/design.h"
 
 #include <inttypes.h>
+
+static chl_status load_scene(const char *path, chl_options *keys, chl_error *error) {
+    chl_scene_file file;
+    chl_status status = chl_scene_file_read(path, NULL, NULL, &file, error);
+    for (void *at = json_object_iter(file.radar_keys); at && status == CHL_OK;
+         at = json_object_iter_next(file.radar_keys, at)) {
+        const json_t *value = json_object_iter_value(at);
+        char number[64] = "";
+        if (!json_is_string(value))
+            json_dumpb(value, number, sizeof number - 1, JSON_ENCODE_ANY);
+        status =
+            chl_options_set_from(keys, json_object_iter_key(at),
+                                 number[0] ? number : json_string_value(value), path, 0, error);
+    }
+    chl_scene_file_close(&file);
+    return status;
+}
+
+chl_status chl_radar_collect(const chl_options *carried, const char *path, chl_options **keys,
+                             chl_error *error) {
+    CHL_TRY(chl_options_create(keys, error));
+    CHL_TRY(chl_options_merge(*keys, carried, error));
+    if (!path)
+        return CHL_OK;
+    bool is_scene;
+    CHL_TRY(chl_scene_file_detect(path, &is_scene, error));
+    return is_scene ? load_scene(path, *keys, error) : chl_options_load(*keys, path, error);
+}
 
 static chl_status check_complete(const chl_options *options, const char *path, chl_error *error) {
     char missing[256] = "";
@@ -41,10 +70,7 @@ static chl_status check_kind(const chl_options *options, chl_error *error) {
 
 chl_status chl_radar_gather(const chl_options *carried, const char *path, const chl_options *flags,
                             chl_options **owner, chl_radar *radar, chl_error *error) {
-    CHL_TRY(chl_options_create(owner, error));
-    CHL_TRY(chl_options_merge(*owner, carried, error));
-    if (path)
-        CHL_TRY(chl_options_load(*owner, path, error));
+    CHL_TRY(chl_radar_collect(carried, path, owner, error));
     CHL_TRY(check_kind(*owner, error));
     CHL_TRY(chl_options_merge(*owner, flags, error));
     CHL_TRY(check_complete(*owner, path, error));

@@ -4,9 +4,13 @@
 
 #include "radar/radar.h"
 
-/* Keys of the radar file at `path` replace those `carried` by a recording, and `flags` replace
- * both. Any of the three may be NULL. `*owner` holds the radar's strings; destroy it even if this
- * fails. */
+/* Keys of the radar file at `path`, or of the radar of the scene there, replace those `carried` by
+ * a recording. Either may be NULL. Destroy `*keys` even if this fails. */
+chl_status chl_radar_collect(const chl_options *carried, const char *path, chl_options **keys,
+                             chl_error *error);
+
+/* The same for a radar to focus, where `flags`, which may be NULL, replace both. `*owner` holds the
+ * radar's strings; destroy it even if this fails. */
 chl_status chl_radar_gather(const chl_options *carried, const char *path, const chl_options *flags,
                             chl_options **owner, chl_radar *radar, chl_error *error);
 

@@ -7,8 +7,8 @@
 #include "jobs/scene_parts.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define MAX_FILE_BYTES (64 * CHL_MIB)
 #define MAX_PULSES 1e12
@@ -269,6 +269,19 @@ chl_status chl_scene_file_read(const char *path, const chl_options *flags, chl_r
     chl_options_destroy(self.settings);
     chl_yaml_close(&yaml);
     return status;
+}
+
+chl_status chl_scene_file_detect(const char *path, bool *is_scene, chl_error *error) {
+    struct stat facts;
+    *is_scene = false;
+    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
+        return CHL_OK;
+    chl_yaml yaml;
+    const chl_status status = chl_yaml_read(path, MAX_FILE_BYTES, &yaml, error);
+    *is_scene = chl_node_find(&yaml.root, "radar");
+    chl_yaml_close(&yaml);
+    /* Any other bad file gets the message of the radar file's reader, and its limits. */
+    return *is_scene || status == CHL_FAILED ? status : CHL_OK;
 }
 
 void chl_scene_file_close(chl_scene_file *file) {

@@ -21,6 +21,9 @@ typedef struct chl_scene_file {
 chl_status chl_scene_file_read(const char *path, const chl_options *flags, chl_report *report,
                                chl_scene_file *file, chl_error *error);
 
+/* Tells a scene from a radar file. A pipe, which can be read only once, counts as the latter. */
+chl_status chl_scene_file_detect(const char *path, bool *is_scene, chl_error *error);
+
 /* Accepts a zeroed one. */
 void chl_scene_file_close(chl_scene_file *file);
 
