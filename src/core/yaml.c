@@ -42,6 +42,7 @@ typedef struct loader {
     int depth;
     int64_t values, max_values;
     anchor **anchors;
+    size_t tabbed_line; /* the first that is indented with a tab, or 0 */
 } loader;
 
 /* Zeroed memory that lasts as long as the tree. */
@@ -257,16 +258,24 @@ static chl_status syntax_error(const loader *self, const yaml_parser_t *parser, 
     /* The scanner notices a line without a colon only on the next line. */
     const bool earlier = parser->error == YAML_SCANNER_ERROR && parser->context;
     const size_t line = earlier ? parser->context_mark.line : parser->problem_mark.line;
+    if (self->tabbed_line && self->tabbed_line <= line + 1)
+        return chl_fail(error, CHL_INVALID,
+                        "%s:%zu: %s; line %zu is indented with a tab: use spaces", self->path,
+                        line + 1, parser->problem, self->tabbed_line);
     return chl_fail(error, CHL_INVALID, "%s:%zu: expected \"key: value\"; %s", self->path, line + 1,
                     parser->problem);
 }
 
 /* YAML forbids tabs as indentation and wants UTF-8, even in comments; editors know neither. */
-static void forgive(char *text) {
-    for (char *line = text; line;) {
+static void forgive(loader *self, char *text) {
+    size_t number = 1;
+    for (char *line = text; line; number++) {
         char *end = strchr(line, '\n');
         if (end)
             *end = '\0';
+        if (!self->tabbed_line && line[strspn(line, " ")] == '\t' &&
+            !strchr("#", line[strspn(line, " \t")]))
+            self->tabbed_line = number;
         for (char *tab = line; (tab = strchr(tab, '\t'));)
             *tab = ' ';
         chl_text_make_printable(line);
@@ -280,7 +289,7 @@ static chl_status parse(loader *self, char *text, chl_error *error) {
     yaml_parser_t parser;
     if (!yaml_parser_initialize(&parser))
         return chl_fail(error, CHL_FAILED, "%s: out of memory", self->path);
-    forgive(text);
+    forgive(self, text);
     yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
     chl_status status = CHL_OK;
     for (bool ended = false; !ended && status == CHL_OK;) {

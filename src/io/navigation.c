@@ -236,10 +236,34 @@ static chl_status take_line(parser *self, const char *line, chl_error *error) {
     return CHL_OK;
 }
 
-/* Empty rows, comments, and the header again where files were joined. */
+/* Such as #N/A or #DIV/0!, which a spreadsheet puts in place of a number. */
+static bool is_failed_formula(const char *cell) {
+    const size_t letters = strspn(cell + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    return cell[0] == '#' && letters && cell[1 + letters] && strchr("/!?", cell[1 + letters]);
+}
+
+/* A row such as "s,m,m,m". One with other units is refused, as not being numbers. */
+static bool gives_units(const header *titles, const char *line) {
+    int column = 0;
+    while (line) {
+        char field[FIELD_BYTES];
+        take_field(&line, titles->separator, field);
+        column++;
+        char *unit = field + strspn(field, "([");
+        unit[strcspn(unit, ")]")] = '\0';
+        for (int i = 0; i < QUANTITIES; i++)
+            if (titles->columns[i] == column && !chl_text_same_name(unit, quantities[i].unit))
+                return false;
+    }
+    return column >= titles->columns[TIME];
+}
+
+/* Empty rows, comments, units, and the header again where files were joined. */
 static bool is_filler(const parser *self, const char *line) {
-    const char first = line[strspn(line, PADDING ",;|\"")];
-    return !first || first == '#' || first == '%' || !strcmp(line, self->header.text);
+    const char *start = line + strspn(line, PADDING ",;|\"");
+    return !*start || (strchr("#%", *start) && !is_failed_formula(start)) ||
+           !strcmp(line, self->header.text) ||
+           (!self->navigation->count && gives_units(&self->header, line));
 }
 
 static chl_status parse(parser *self, char *text, chl_report *report, chl_error *error) {
