@@ -9,6 +9,9 @@ static void print(const json_t *result, FILE *out) {
             blocks == 1 ? "" : "s", number_at(result, "elapsed_s"));
     fprintf(out, "Doppler centroid %.1f Hz, speed %.6g m/s\n",
             number_at(result, "doppler_centroid_hz"), number_at(result, "speed_m_per_s"));
+    const double band_hz = number_at(json_object_get(result, "radar"), "doppler_bandwidth_hz");
+    if (band_hz > 0)
+        fprintf(out, "Doppler band %.4g Hz\n", band_hz);
     fprintf(out, "Wrote %s\n", text_at(result, "output"));
 }
 

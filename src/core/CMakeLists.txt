@@ -1,5 +1,6 @@
 target_sources(chirpline_objects PRIVATE
-               array.c error.c memory.c module.c options.c report.c table.c text.c yaml.c)
+               array.c error.c memory.c module.c options.c report.c statistics.c
+               table.c text.c yaml.c)
 
 file(RELATIVE_PATH modules_from_bindir ${CMAKE_INSTALL_FULL_BINDIR}
      ${CMAKE_INSTALL_FULL_LIBDIR}/chirpline)

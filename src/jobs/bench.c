@@ -3,13 +3,13 @@
  * On a GPU the ceiling is a copy of the block. On the CPU it is four passes of FFTW's best plan
  * over contiguous rows: the transforms of focusing, without its columns and its filters. */
 #include "core/memory.h"
+#include "core/statistics.h"
 #include "device/fft.h"
 #include "jobs/focus_pipeline.h"
 #include "jobs/registry.h"
 #include "stream/instance.h"
 #include "stream/ring.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_REPEATS = 1000 };
@@ -111,15 +111,6 @@ static chl_status time_once(bench *self, timed_work *work, double *seconds, chl_
     return gpu->event_seconds(self->start, self->stop, seconds, error);
 }
 
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, int64_t count) {
-    qsort(values, (size_t)count, sizeof *values, by_value);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 /* Seeded noise: zeros would run faster than real data. */
 static void fill_random(const chl_array *array) {
     uint32_t state = 1;
@@ -204,7 +195,8 @@ static chl_status measure(bench *self, const char *algorithm, json_t *rows, chl_
         CHL_TRY(time_once(self, self->device.gpu ? copy_block : four_passes, &ceiling_s[i], error));
         CHL_TRY(time_once(self, focus_block, &work_s[i], error));
     }
-    const double seconds = median(work_s + 1, repeats), ceiling = median(ceiling_s + 1, repeats);
+    const double seconds = chl_median(work_s + 1, (size_t)repeats),
+                 ceiling = chl_median(ceiling_s + 1, (size_t)repeats);
     const double samples = (double)(self->settings.size * self->settings.size);
     json_array_append_new(rows,
                           json_pack("{s:s, s:f, s:f, s:f, s:f, s:f}", "algorithm", algorithm,

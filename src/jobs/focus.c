@@ -89,10 +89,8 @@ static chl_status open_input(job_state *job, const chl_options *options, chl_err
             "prf_hz = %.0f samples; check those, --samples and --transpose",
             job->settings.input, (long)info->columns,
             job->radar.sample_rate_hz / job->radar.prf_hz);
-    if (job->radar.pulse_gain_db) {
+    if (job->radar.pulse_gain_db)
         CHL_TRY(chl_gain_read(job->radar.pulse_gain_db, info->rows, &job->gain, error));
-        job->pipeline.held_bytes = (size_t)info->rows * sizeof *job->gain;
-    }
     source->shape = chl_array_view(NULL, info->type, info->rows, info->columns);
     source->gain = job->gain;
     source->radar = &job->radar;
@@ -101,43 +99,72 @@ static chl_status open_input(job_state *job, const chl_options *options, chl_err
 
 static chl_status estimate(job_state *job, chl_report *report, chl_error *error) {
     chl_radar *radar = &job->radar;
-    CHL_TRY(chl_estimate_centroid(&job->pipeline, radar, &job->survey, report, error));
+    chl_focus_pipeline *pipeline = &job->pipeline;
+    if (radar->near_range_m > 0 &&
+        radar->near_range_m < fmin(50, CHL_LIGHT_M_PER_S * radar->pulse_s / 4))
+        chl_warn(
+            report,
+            "near_range_m is %g, which is well within the pulse's own %g m; is it in kilometres?",
+            radar->near_range_m, CHL_LIGHT_M_PER_S * radar->pulse_s / 2);
+    CHL_TRY(chl_estimate_centroid(pipeline, radar, &job->survey, report, error));
     if (!job->settings.keep_bias)
-        job->pipeline.focus.bias = job->survey.bias;
+        pipeline->focus.bias = job->survey.bias;
+    if (job->survey.has_empty_pulses &&
+        (pipeline->focus.bias.re != 0 || pipeline->focus.bias.im != 0))
+        CHL_TRY(chl_estimate_gaps(&pipeline->source, &job->gain, error));
+    pipeline->source.gain = job->gain;
+    pipeline->held_bytes = job->gain ? (size_t)pipeline->source.shape.rows * sizeof *job->gain : 0;
     job->beam_hz =
         isnan(radar->antenna_length_m)
             ? chl_survey_beam_hz(&job->survey, radar->prf_hz, radar->doppler_centroid_hz)
             : fmin(chl_beam_bandwidth_hz(radar, radar->doppler_centroid_hz), radar->prf_hz);
-    if (job->settings.autofocus)
-        CHL_TRY(
-            chl_estimate_speed(&job->pipeline, &job->survey, job->beam_hz, radar, report, error));
     /* A window lowers sidelobes only if it ends where the signal does. */
     if (job->window.kind != CHL_WINDOW_NONE && isnan(radar->doppler_bandwidth_hz))
         radar->doppler_bandwidth_hz = job->beam_hz;
     return CHL_OK;
 }
 
-static chl_status plan(job_state *job, chl_report *report, chl_error *error) {
+/* Compiles the schedule so that it leaves `spare_bytes` of the memory limit. */
+static chl_status fit_memory(job_state *job, size_t spare_bytes, chl_report *report,
+                             chl_error *error) {
     chl_radar *radar = &job->radar;
-    chl_status status = chl_focus_pipeline_compile(&job->pipeline, &job->schedule, error);
+    chl_focus_pipeline *pipeline = &job->pipeline;
+    pipeline->held_bytes += spare_bytes;
+    chl_schedule_destroy(&job->schedule);
+    chl_status status = chl_focus_pipeline_compile(pipeline, &job->schedule, error);
     /* A PRF far above the beam's band makes the overlap long for nothing. */
     if (status == CHL_INVALID && isnan(radar->doppler_bandwidth_hz) &&
         1.25 * job->beam_hz < radar->prf_hz) {
         radar->doppler_bandwidth_hz = 1.25 * job->beam_hz;
         chl_schedule_destroy(&job->schedule);
-        status = chl_focus_pipeline_compile(&job->pipeline, &job->schedule, error);
+        status = chl_focus_pipeline_compile(pipeline, &job->schedule, error);
         if (status == CHL_OK)
             chl_warn(report, "to fit in memory, only the beam's %.4g Hz of the %g Hz PRF are kept",
                      radar->doppler_bandwidth_hz, radar->prf_hz);
     }
-    CHL_TRY(status);
-    const chl_stripmap *stripmap = chl_focus_plan_of(&job->schedule);
-    if (stripmap->phase_error_rad > WARNED_PHASE_ERROR_RAD)
+    pipeline->held_bytes -= spare_bytes;
+    return status;
+}
+
+static chl_status plan(job_state *job, chl_report *report, chl_error *error) {
+    chl_focus_pipeline *pipeline = &job->pipeline;
+    if (job->settings.autofocus) {
+        /* First, so that a refusal names the memory that the whole job needs. */
+        CHL_TRY(fit_memory(job,
+                           chl_estimate_speed_bytes(&pipeline->source, &job->survey, job->beam_hz),
+                           report, error));
+        CHL_TRY(
+            chl_estimate_speed(pipeline, &job->survey, job->beam_hz, &job->radar, report, error));
+    }
+    CHL_TRY(fit_memory(job, 0, report, error));
+    const double error_rad =
+        chl_stripmap_phase_error(chl_focus_plan_of(&job->schedule), job->beam_hz);
+    if (error_rad > WARNED_PHASE_ERROR_RAD)
         chl_warn(report,
                  "at this squint and bandwidth, the algorithm's approximations leave about %.0f "
                  "degrees of phase error at the edges of the band%s",
-                 stripmap->phase_error_rad * 180 / CHL_PI,
-                 stripmap->algorithm == CHL_CSA ? "; --algorithm rda may do better" : "");
+                 error_rad * 180 / CHL_PI,
+                 pipeline->focus.algorithm == CHL_CSA ? "; --algorithm rda may do better" : "");
     return CHL_OK;
 }
 

@@ -6,8 +6,8 @@
 #include "stream/executor.h"
 
 /* A given centroid may be this many PRFs from the measured one. Bright targets that the beam
- * crosses only in part move the measurement by up to a tenth. */
-#define CENTROID_TOLERANCE 0.15
+ * crosses only in part move the measurement by nearly as much. */
+#define CENTROID_TOLERANCE 0.2
 
 /* A Doppler spectrum with less correlation than this is too flat to overrule the user. */
 #define FIRM_CORRELATION 0.05
@@ -23,7 +23,7 @@ static void check_centroid(const chl_radar *radar, const chl_survey *survey, chl
                                    ? given_hz + chl_wrap(survey->baseband_hz - given_hz, prf_hz)
                                    : survey->baseband_hz + survey->ambiguity * prf_hz;
     const double tolerance = survey->correlation > FIRM_CORRELATION ? CENTROID_TOLERANCE : 1.5;
-    if (fabs(measured_hz - given_hz) > tolerance * prf_hz)
+    if (fabs(measured_hz - given_hz) > tolerance * prf_hz && !survey->given_walks_better)
         chl_warn(report,
                  "doppler_centroid_hz is %g, but the echoes put the Doppler centroid at %.1f Hz "
                  "(%.1f Hz at baseband, ambiguity %.0f); the given value is used; try auto",
@@ -54,13 +54,31 @@ static chl_status adopt_centroid(chl_radar *radar, const chl_survey *survey, chl
     return CHL_OK;
 }
 
+static chl_echoes echoes_of(const chl_source_config *source) {
+    return (chl_echoes){source->shape.rows, source->shape.columns, source->gain, read_pulses,
+                        source->reader};
+}
+
+chl_status chl_estimate_gaps(const chl_source_config *source, float **gain, chl_error *error) {
+    const chl_echoes echoes = echoes_of(source);
+    if (!*gain) {
+        if (!(*gain = chl_alloc((size_t)echoes.pulses, sizeof **gain, error)))
+            return CHL_FAILED;
+        for (int64_t pulse = 0; pulse < echoes.pulses; pulse++)
+            (*gain)[pulse] = 1;
+    }
+    return chl_survey_mute_empty(&echoes, *gain, error);
+}
+
 chl_status chl_estimate_centroid(const chl_focus_pipeline *pipeline, chl_radar *radar,
                                  chl_survey *survey, chl_report *report, chl_error *error) {
-    const chl_source_config *source = &pipeline->source;
-    const chl_echoes echoes = {source->shape.rows, source->shape.columns, source->gain, read_pulses,
-                               source->reader};
-    CHL_TRY(chl_survey_spectrum(&echoes, radar, pipeline->device.threads, survey, error));
-    CHL_TRY(chl_survey_ambiguity(&echoes, radar, pipeline->device.threads, survey, error));
+    const chl_echoes echoes = echoes_of(&pipeline->source);
+    chl_status status =
+        chl_survey_spectrum(&echoes, radar, pipeline->device.threads, survey, error);
+    if (status == CHL_OK)
+        status = chl_survey_ambiguity(&echoes, radar, pipeline->device.threads, survey, error);
+    chl_survey_release(survey);
+    CHL_TRY(status);
     if (survey->amplitude == 0)
         chl_warn(report, "the echoes hold no signal: no pulse varies from sample to sample");
     if (survey->opposite_sharpness > CHL_WRONG_SIGN_SHARPNESS)
@@ -103,6 +121,19 @@ static int64_t crop(chl_source_config *source, const chl_survey *survey, double 
         source->gain += source->first_row;
     radar->near_range_m += step_m * (double)source->first_column;
     return survey->busiest_sample - source->first_column - PATCH_COLUMNS / 2;
+}
+
+size_t chl_estimate_speed_bytes(const chl_source_config *source, const chl_survey *survey,
+                                double beam_hz) {
+    chl_source_config patch = *source;
+    chl_radar radar = *source->radar;
+    crop(&patch, survey, beam_hz, &radar);
+    const double skew_s =
+        chl_time_to_closest_s(&radar, fabs(radar.doppler_centroid_hz),
+                              chl_sample_step_m(&radar) * (double)patch.shape.columns);
+    /* With room for the longer aperture of the slowest speed that is tried. */
+    const double rows = 1.5 * ((double)patch.shape.rows + skew_s * radar.prf_hz);
+    return (size_t)rows * PATCH_COLUMNS * sizeof(chl_cf32);
 }
 
 /* Compiles the pipeline to keep the patch's columns in `image`, which it allocates. */

@@ -11,6 +11,13 @@
 chl_status chl_estimate_centroid(const chl_focus_pipeline *pipeline, chl_radar *radar,
                                  chl_survey *survey, chl_report *report, chl_error *error);
 
+/* Gives the file's empty pulses a gain of 0. `*gain` is allocated if it is NULL. */
+chl_status chl_estimate_gaps(const chl_source_config *source, float **gain, chl_error *error);
+
+/* What chl_estimate_speed holds, beside a pipeline no larger than the whole scene's. */
+size_t chl_estimate_speed_bytes(const chl_source_config *source, const chl_survey *survey,
+                                double beam_hz);
+
 /* Refines the radar's speed on the part of the scene that has the most detail. */
 chl_status chl_estimate_speed(const chl_focus_pipeline *pipeline, const chl_survey *survey,
                               double beam_hz, chl_radar *radar, chl_report *report,

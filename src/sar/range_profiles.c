@@ -28,7 +28,7 @@ chl_status chl_profiler_create(chl_profiler *self, const chl_echoes *echoes, con
     const int64_t length = chl_fft_length(echoes->samples);
     const chl_device cpu = chl_device_cpu((int)chl_min(threads, group));
     *self =
-        (chl_profiler){.echoes = echoes, .radar = radar, .bias = survey->bias, .length = length};
+        (chl_profiler){.echoes = echoes, .radar = radar, .fixed = survey->fixed, .length = length};
     self->scale = (float)(1 / (survey->amplitude * (double)length));
     CHL_TRY(chl_context_create(&self->context, &cpu, 4 * (size_t)length * sizeof(chl_cf32), error));
     CHL_TRY(chl_fft_create(length, CHL_FFT_ESTIMATE, &self->fft, error));
@@ -68,8 +68,8 @@ static void compress_pulse(const void *job, int64_t row, void *scratch) {
     const float gain =
         self->scale * (self->echoes->gain ? self->echoes->gain[group->first_pulse + row] : 1);
     for (int64_t i = 0; i < samples; i++)
-        padded[i] =
-            (chl_cf32){(raw[i].re - self->bias.re) * gain, (raw[i].im - self->bias.im) * gain};
+        padded[i] = (chl_cf32){(raw[i].re - self->fixed[i].re) * gain,
+                               (raw[i].im - self->fixed[i].im) * gain};
     memset(padded + samples, 0, (size_t)(length - samples) * sizeof *padded);
     chl_fft_forward(self->fft, padded, spectrum);
 

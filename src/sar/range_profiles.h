@@ -16,7 +16,7 @@ enum { CHL_SUB_BANDS = 16 };
 typedef struct chl_profiler {
     const chl_echoes *echoes;
     const chl_radar *radar;
-    chl_cf32 bias;
+    const chl_cf32 *fixed; /* taken from every pulse */
     float scale;    /* brings echoes of any strength near 1, so that their powers fit in a float */
     int64_t length; /* of a pulse's transform; profiles have two points for each of these samples */
     chl_context context;

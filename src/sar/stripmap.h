@@ -44,7 +44,6 @@ typedef struct chl_stripmap {
     double reach;                 /* of the range filter either side of a pixel, in samples */
     int64_t range_length;
     int64_t segments, segment_columns; /* the last segment may be narrower */
-    double phase_error_rad;            /* the worst that the approximations leave, about */
 } chl_stripmap;
 
 /* The parameters of one frame. */
@@ -77,6 +76,9 @@ chl_status chl_stripmap_plan(const chl_focus_config *config, const chl_port *in,
 /* The pixels [first row, end row) x [first column, end column) that have their whole pulse, and
  * their whole aperture in a beam whose Doppler band is `beam_hz` wide. */
 void chl_stripmap_valid(const chl_stripmap *plan, double beam_hz, int64_t valid[static 4]);
+
+/* About the worst phase, in radians, that the approximations leave within such a beam. */
+double chl_stripmap_phase_error(const chl_stripmap *plan, double beam_hz);
 
 /* `bin` is the row's index in an azimuth spectrum of natural order. */
 chl_segment chl_stripmap_segment(const chl_stripmap *plan, int64_t bin, int64_t segment);

@@ -163,8 +163,9 @@ static extremes find_extremes(const chl_stripmap *plan) {
         found.shift_per_column = hypot(found.shift_per_column, mean * shift);
         found.fifth_order_rad = hypot(found.fifth_order_rad, mean * fifth);
     }
-    if (plan->algorithm != CHL_CSA)
-        found.shift_per_column = 0;
+    /* The shift grows about linearly across the band, so the outermost row's is root 3 times this.
+     */
+    found.shift_per_column *= plan->algorithm == CHL_CSA ? 1.7 : 0;
     return found;
 }
 
@@ -222,19 +223,33 @@ static void plan_segments(chl_stripmap *plan, const extremes *limits, double wid
     plan->segment_columns = chl_ceil_div(plan->columns, plan->segments);
 }
 
+/* How far chirp scaling may move the band, in cycles per sample. */
+static double max_shift(const chl_stripmap *plan) {
+    const double width = chl_stripmap_occupancy(plan);
+    return fmax(0.01 * width, fmin((1 - width) / 2, 0.04 * width));
+}
+
 /* A filter is exact only at its segment's middle, so heavy squint calls for narrow segments. */
+static double accurate_columns(const chl_stripmap *plan, const extremes *limits) {
+    return 2 * fmin(COUPLING_TOLERANCE_RAD / limits->coupling_rad_per_column,
+                    max_shift(plan) / limits->shift_per_column);
+}
+
 static void plan_range(chl_stripmap *plan) {
     const extremes limits = find_extremes(plan);
-    const double width = chl_stripmap_occupancy(plan);
-    const double max_shift = fmax(0.01 * width, fmin((1 - width) / 2, 0.04 * width));
-    const double shift_per_column = 1.7 * limits.shift_per_column; /* about the outermost row's */
-    const double accurate = 2 * fmin(COUPLING_TOLERANCE_RAD / limits.coupling_rad_per_column,
-                                     max_shift / shift_per_column);
-    plan_range_band(plan, &limits, fmin(shift_per_column * (double)plan->columns / 2, max_shift));
+    plan_range_band(plan, &limits,
+                    fmin(limits.shift_per_column * (double)plan->columns / 2, max_shift(plan)));
     /* Narrower than this, overlap would be nearly all of the work. */
-    plan_segments(plan, &limits, fmax(accurate, fmax(16, plan->reach / 8)));
-    plan->phase_error_rad =
-        limits.fifth_order_rad + COUPLING_TOLERANCE_RAD * (double)plan->segment_columns / accurate;
+    plan_segments(plan, &limits, fmax(accurate_columns(plan, &limits), fmax(16, plan->reach / 8)));
+}
+
+double chl_stripmap_phase_error(const chl_stripmap *plan, double beam_hz) {
+    chl_stripmap lit = *plan;
+    lit.low_hz = fmax(plan->low_hz, plan->radar.doppler_centroid_hz - beam_hz / 2);
+    lit.high_hz = fmin(plan->high_hz, plan->radar.doppler_centroid_hz + beam_hz / 2);
+    const extremes limits = find_extremes(&lit);
+    return limits.fifth_order_rad +
+           COUPLING_TOLERANCE_RAD * (double)plan->segment_columns / accurate_columns(&lit, &limits);
 }
 
 static chl_status remove_padding(chl_stripmap *plan, chl_error *error) {

@@ -24,15 +24,18 @@ typedef enum chl_ambiguity_method {
 } chl_ambiguity_method;
 
 typedef struct chl_survey {
-    chl_cf32 bias;      /* the mean sample, or 0 if that is within chance */
-    double amplitude;   /* root mean square, without the bias and with the gain */
-    double correlation; /* from one pulse to the next, 0 to 1; 0 if that is within chance */
-    double baseband_hz; /* the centroid's alias within half a PRF of zero */
+    chl_cf32 bias;         /* the mean sample, or 0 if that is within chance */
+    chl_cf32 *fixed;       /* for each sample, its mean over the pulses */
+    bool has_empty_pulses; /* all zeros: recorders fill gaps with them */
+    double amplitude;      /* root mean square, without the bias and with the gain */
+    double correlation;    /* from one pulse to the next, 0 to 1; 0 if that is within chance */
+    double baseband_hz;    /* the centroid's alias within half a PRF of zero */
     double spectrum[CHL_SURVEY_BINS]; /* power over Doppler, in natural order */
     int64_t brightest_pulse;
 
     int ambiguity; /* the centroid is baseband_hz + ambiguity * prf_hz */
     chl_ambiguity_method method;
+    bool given_walks_better; /* the radar's own centroid fits the range walk better than this one */
     double opposite_sharpness; /* of the pulses compressed with the other chirp sign, as a ratio */
     int64_t first_pulse, pulses; /* the stretch that gave the ambiguity, */
     int64_t busiest_sample;      /* and where in range it has the most detail */
@@ -42,7 +45,7 @@ typedef struct chl_survey {
 #define CHL_WRONG_SIGN_SHARPNESS 1.5
 
 /* Fills the first group of fields, from all the echoes up to 2^27 samples, and from evenly spaced
- * runs of pulses beyond that. */
+ * runs of pulses beyond that. Release the survey even if this fails. */
 chl_status chl_survey_spectrum(const chl_echoes *echoes, const chl_radar *radar, int threads,
                                chl_survey *survey, chl_error *error);
 
@@ -50,7 +53,14 @@ chl_status chl_survey_spectrum(const chl_echoes *echoes, const chl_radar *radar,
 chl_status chl_survey_ambiguity(const chl_echoes *echoes, const chl_radar *radar, int threads,
                                 chl_survey *survey, chl_error *error);
 
-/* The width of the band about `centroid_hz` that holds all power within 10 dB of the peak. */
+/* Frees `fixed`; the estimates stay. */
+void chl_survey_release(chl_survey *survey);
+
+/* Sets the gain of every empty pulse to 0, so that removing the bias does not fill it. */
+chl_status chl_survey_mute_empty(const chl_echoes *echoes, float *gain, chl_error *error);
+
+/* The width of the band about `centroid_hz` that holds all power within 10 dB of the peak, once
+ * any floor of noise is taken off. It is the PRF if no beam stands out. */
 double chl_survey_beam_hz(const chl_survey *survey, double prf_hz, double centroid_hz);
 
 #endif

@@ -23,6 +23,9 @@ enum {
 /* An ambiguity is ruled out once it trails the best by this many standard errors. */
 #define RULED_OUT 4.0
 
+/* No flat beam that is wider than the PRF correlates more than the first sidelobe of a sinc. */
+#define ALIASED_CORRELATION 0.25
+
 typedef struct estimator {
     const chl_radar *radar;
     chl_survey *survey;
@@ -115,11 +118,11 @@ static double centroid_hz(const estimator *self, int64_t candidate) {
     return self->survey->baseband_hz + (double)(self->lowest + candidate) * self->radar->prf_hz;
 }
 
-/* What each bin adds to a candidate's score. */
-static void score_terms(const estimator *self, int64_t candidate, double *terms) {
+/* What each bin adds to a centroid's score. */
+static void score_terms(const estimator *self, double doppler_hz, double *terms) {
     const chl_radar *radar = self->radar;
-    const double walk_m = -chl_wavelength_m(radar) / 2 * centroid_hz(self, candidate) *
-                          (double)self->group / radar->prf_hz;
+    const double walk_m =
+        -chl_wavelength_m(radar) / 2 * doppler_hz * (double)self->group / radar->prf_hz;
     const double angle =
         2 * CHL_PI * walk_m / chl_sample_step_m(radar) / (double)self->profiler.length;
     const double complex step = cexp(I * angle);
@@ -136,22 +139,27 @@ static void score_terms(const estimator *self, int64_t candidate, double *terms)
 static void score(const void *job, int64_t candidate, void *scratch) {
     const estimator *self = job;
     double *terms = scratch, sum = 0;
-    score_terms(self, candidate, terms);
+    score_terms(self, centroid_hz(self, candidate), terms);
     for (int64_t bin = 0; bin < self->bins; bin++)
         sum += terms[bin];
     self->leads[candidate] = sum;
 }
 
-static void compare_with_best(const void *job, int64_t candidate, void *scratch) {
-    const estimator *self = job;
-    double *terms = scratch, sum = 0, squares = 0;
-    score_terms(self, candidate, terms);
+/* How far a centroid trails the one in `best_terms`, in standard errors. */
+static double trailing(const estimator *self, double doppler_hz, double *terms) {
+    double sum = 0, squares = 0;
+    score_terms(self, doppler_hz, terms);
     for (int64_t bin = 0; bin < self->bins; bin++) {
         const double lead = self->best_terms[bin] - terms[bin];
         sum += lead;
         squares += lead * lead;
     }
-    self->leads[candidate] = squares > 0 ? sum / sqrt(squares) : 0;
+    return squares > 0 ? sum / sqrt(squares) : 0;
+}
+
+static void compare_with_best(const void *job, int64_t candidate, void *scratch) {
+    const estimator *self = job;
+    self->leads[candidate] = trailing(self, centroid_hz(self, candidate), scratch);
 }
 
 static void rank_candidates(estimator *self) {
@@ -162,7 +170,7 @@ static void rank_candidates(estimator *self) {
     for (int candidate = 0; candidate < self->count; candidate++)
         if (self->leads[candidate] > self->leads[best])
             best = candidate;
-    score_terms(self, best, self->best_terms);
+    score_terms(self, centroid_hz(self, best), self->best_terms);
     chl_parallel_for(context, self->count, compare_with_best, self);
 }
 
@@ -213,12 +221,36 @@ static void decide(const estimator *self) {
     const double miss_hz = fabs(centroid_hz(self, chosen) - estimate_hz);
     if (allowed == 1) {
         self->survey->method = CHL_AMBIGUITY_RANGE_WALK;
-    } else if (prf_hz - miss_hz > 3 * error_hz && miss_hz < prf_hz / 3) {
+    } else if (self->survey->correlation > 0 && prf_hz - miss_hz > 3 * error_hz &&
+               miss_hz < prf_hz / 3) {
         self->survey->method = CHL_AMBIGUITY_DIVERSITY;
-    } else if (!(fabs(estimate_hz) > 3 * error_hz + prf_hz)) {
+    } else if (self->survey->correlation == 0 || !(fabs(estimate_hz) > 3 * error_hz + prf_hz)) {
         chosen = nearest_allowed(self, 0, &allowed);
     }
     self->survey->ambiguity = self->lowest + chosen;
+}
+
+/* A beam a little wider than the PRF overlaps itself opposite its centre, and that is where the
+ * spectrum then peaks. The walk is not aliased, so it can tell. */
+static void check_against_walk(const estimator *self) {
+    chl_survey *survey = self->survey;
+    const double prf_hz = self->radar->prf_hz,
+                 chosen_hz = survey->baseband_hz + survey->ambiguity * prf_hz;
+    double *terms = (double *)self->profiler.context.scratch;
+    score_terms(self, chosen_hz, self->best_terms);
+    survey->given_walks_better =
+        !isnan(self->radar->doppler_centroid_hz) &&
+        trailing(self, self->radar->doppler_centroid_hz, terms) < -RULED_OUT;
+    if (survey->correlation == 0 || survey->correlation > ALIASED_CORRELATION)
+        return;
+    const double below = trailing(self, chosen_hz - prf_hz / 2, terms);
+    const double above = trailing(self, chosen_hz + prf_hz / 2, terms);
+    if (fmin(below, above) < -2 * RULED_OUT) {
+        const double better_hz = chosen_hz + copysign(prf_hz / 2, below - above);
+        survey->baseband_hz = chl_wrap(better_hz, prf_hz);
+        survey->ambiguity = (int)lround((better_hz - survey->baseband_hz) / prf_hz);
+        survey->method = CHL_AMBIGUITY_RANGE_WALK;
+    }
 }
 
 /* Lags reach half way through a point's time in the beam, where the walk is large and the two
@@ -264,6 +296,7 @@ static chl_status estimate(estimator *self, const chl_echoes *echoes, int thread
     CHL_TRY(make_profiles(self, error));
     rank_candidates(self);
     decide(self);
+    check_against_walk(self);
     return CHL_OK;
 }
 

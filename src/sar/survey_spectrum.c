@@ -1,5 +1,8 @@
 /* The echoes' bias, Doppler spectrum and baseband centroid. The centroid is the phase of the
- * correlation between neighbouring pulses, which is the spectrum's circular mean. */
+ * correlation between neighbouring pulses, which is the spectrum's circular mean.
+ *
+ * Whatever is the same in every pulse, such as the transmitter's leakage, would pull all estimates
+ * to zero Doppler. So each column's mean is left out of them. */
 #include "core/memory.h"
 #include "core/numeric.h"
 #include "device/context.h"
@@ -30,11 +33,13 @@ typedef struct surveyor {
     const chl_echoes *echoes;
     chl_context context;
     chl_fft *fft;
-    chl_array batch;   /* row 0 is the pulse before the batch */
-    chl_array columns; /* of a run, transposed, and a row for one spectrum */
-    pulse_sums *sums;  /* of the batch's rows */
+    chl_array batch;             /* row 0 is the pulse before the batch */
+    chl_array columns;           /* of a run, transposed, and a row for one spectrum */
+    pulse_sums *sums;            /* of the batch's rows */
+    double complex *column_sums; /* weighted by the squared gain, */
+    double weight;               /* whose sum this is */
     double complex total, lagged;
-    double raw_power, power, pulses;
+    double raw_power, power, pulses, empty_pulses;
 } surveyor;
 
 static void sum_pulse(const void *job, int64_t item, void *scratch) {
@@ -70,16 +75,32 @@ static void add_pulse(surveyor *self, int64_t row, int64_t pulse, int64_t place)
     self->raw_power += power;
     self->power += gain * gain * power;
     self->pulses++;
+    self->empty_pulses += now->power == 0;
+    self->weight += gain * gain;
     if (place > 0)
         self->lagged += gain * gain_of(self->echoes, pulse - 1) *
                         (now->lagged - now->mean * conj(before->mean));
     const chl_cf32 *x = chl_array_row(&self->batch, row);
+    for (int64_t i = 0; i < self->batch.columns; i++)
+        self->column_sums[i] += gain * gain * CMPLX(x[i].re, x[i].im);
     const int64_t kept = self->columns.rows - 1;
     for (int64_t i = 0; i < kept; i++) {
         const chl_cf32 sample = x[(2 * i + 1) * self->batch.columns / (2 * kept)];
-        ((chl_cf32 *)chl_array_row(&self->columns, i))[place] =
-            (chl_cf32){(float)(gain * (sample.re - creal(now->mean))),
-                       (float)(gain * (sample.im - cimag(now->mean)))};
+        ((chl_cf32 *)chl_array_row(&self->columns, i))[place] = (chl_cf32){
+            (float)(sample.re - creal(now->mean)), (float)(sample.im - cimag(now->mean))};
+    }
+}
+
+/* Takes the mean from a column of the run that starts at `first`, and applies the gain. */
+static void level_column(const chl_echoes *echoes, int64_t first, int64_t length,
+                         chl_cf32 *column) {
+    double complex mean = 0;
+    for (int64_t i = 0; i < length; i++)
+        mean += CMPLX(column[i].re, column[i].im) / (double)length;
+    for (int64_t i = 0; i < length; i++) {
+        const double complex value =
+            gain_of(echoes, first + i) * (CMPLX(column[i].re, column[i].im) - mean);
+        column[i] = (chl_cf32){(float)creal(value), (float)cimag(value)};
     }
 }
 
@@ -98,6 +119,7 @@ static chl_status add_run(surveyor *self, int64_t first, chl_survey *survey, chl
     }
     chl_cf32 *spectrum = chl_array_row(&self->columns, kept);
     for (int64_t i = 0; i < kept; i++) {
+        level_column(echoes, first, length, chl_array_row(&self->columns, i));
         chl_fft_forward(self->fft, chl_array_row(&self->columns, i), spectrum);
         for (int bin = 0; bin < RUN; bin++)
             survey->spectrum[bin] += (double)spectrum[bin].re * spectrum[bin].re +
@@ -131,15 +153,41 @@ static chl_status add_runs(surveyor *self, chl_survey *survey, chl_error *error)
     return CHL_OK;
 }
 
+/* Sets the survey's fixed pattern, and returns its power about its own mean. */
+static double find_fixed_pattern(const surveyor *self, chl_survey *survey) {
+    const double samples = (double)self->echoes->samples;
+    double complex mean = 0;
+    double power = 0;
+    for (int64_t i = 0; i < self->echoes->samples && self->weight > 0; i++) {
+        const double complex value = self->column_sums[i] / self->weight;
+        survey->fixed[i] = (chl_cf32){(float)creal(value), (float)cimag(value)};
+        mean += value / samples;
+        power += creal(value * conj(value)) / samples;
+    }
+    return power - creal(mean * conj(mean));
+}
+
 static void conclude(const surveyor *self, double prf_hz, chl_survey *survey) {
-    const double chance = CHANCE / sqrt(self->pulses * (double)self->echoes->samples);
-    const double complex mean = self->total / self->pulses;
-    survey->amplitude = sqrt(self->power / self->pulses);
-    if (cabs(mean) > chance * sqrt(self->raw_power / self->pulses))
+    const double recorded = self->pulses - self->empty_pulses;
+    if (recorded == 0)
+        return;
+    const double chance = CHANCE / sqrt(recorded * (double)self->echoes->samples);
+    const double complex mean = self->total / recorded;
+    if (cabs(mean) > chance * sqrt(self->raw_power / recorded))
         survey->bias = (chl_cf32){(float)creal(mean), (float)cimag(mean)};
-    if (self->power > 0 && cabs(self->lagged) > chance * self->power) {
-        survey->correlation = cabs(self->lagged) / self->power;
-        survey->baseband_hz = carg(self->lagged) / (2 * CHL_PI) * prf_hz;
+    survey->has_empty_pulses = self->empty_pulses > 0;
+    survey->amplitude = sqrt(self->power / self->pulses);
+
+    const double fixed = self->weight * find_fixed_pattern(self, survey);
+    const double power = self->power - fixed;
+    /* The mean of noise alone holds one pulse's worth of its power, which is no fixed pattern.
+     * And the first pulse of each run has none before it. */
+    const double pairs = 1 - ceil(self->pulses / RUN) / self->pulses;
+    const double complex lagged =
+        self->lagged - pairs * (fixed - power / fmax(self->pulses - 1, 1));
+    if (power > 1e-6 * self->power && cabs(lagged) > chance * sqrt(power * self->power)) {
+        survey->correlation = cabs(lagged) / power;
+        survey->baseband_hz = carg(lagged) / (2 * CHL_PI) * prf_hz;
     }
 }
 
@@ -152,18 +200,21 @@ static chl_status allocate(surveyor *self, int threads, chl_error *error) {
     CHL_TRY(chl_array_alloc(&self->columns, CHL_CF32, chl_min(samples, SPECTRUM_COLUMNS) + 1, RUN,
                             error));
     self->sums = chl_alloc(BATCH + 1, sizeof *self->sums, error);
-    return self->sums ? CHL_OK : CHL_FAILED;
+    self->column_sums = chl_alloc((size_t)samples, sizeof *self->column_sums, error);
+    return self->sums && self->column_sums ? CHL_OK : CHL_FAILED;
 }
 
 chl_status chl_survey_spectrum(const chl_echoes *echoes, const chl_radar *radar, int threads,
                                chl_survey *survey, chl_error *error) {
     *survey = (chl_survey){0};
     surveyor self = {.echoes = echoes};
-    chl_status status = allocate(&self, threads, error);
+    survey->fixed = chl_alloc((size_t)echoes->samples, sizeof *survey->fixed, error);
+    chl_status status = survey->fixed ? allocate(&self, threads, error) : CHL_FAILED;
     if (status == CHL_OK)
         status = add_runs(&self, survey, error);
     if (status == CHL_OK)
         conclude(&self, radar->prf_hz, survey);
+    chl_free(self.column_sums);
     chl_free(self.sums);
     chl_free(self.columns.data);
     chl_free(self.batch.data);
@@ -172,16 +223,25 @@ chl_status chl_survey_spectrum(const chl_echoes *echoes, const chl_radar *radar,
     return status;
 }
 
-double chl_survey_beam_hz(const chl_survey *survey, double prf_hz, double centroid_hz) {
-    double smooth[RUN], peak = 0, half_width_hz = 0;
-    for (int bin = 0; bin < RUN; bin++) {
-        smooth[bin] = survey->spectrum[(bin + RUN - 1) % RUN] + 2 * survey->spectrum[bin] +
-                      survey->spectrum[(bin + 1) % RUN];
-        peak = fmax(peak, smooth[bin]);
+void chl_survey_release(chl_survey *survey) {
+    chl_free(survey->fixed);
+    survey->fixed = NULL;
+}
+
+chl_status chl_survey_mute_empty(const chl_echoes *echoes, float *gain, chl_error *error) {
+    chl_array batch;
+    chl_status status = chl_array_alloc(&batch, CHL_CF32, BATCH, echoes->samples, error);
+    for (int64_t first = 0; first < echoes->pulses && status == CHL_OK; first += BATCH) {
+        batch.rows = chl_min(BATCH, echoes->pulses - first);
+        status = echoes->read(echoes->user, first, &batch, error);
+        for (int64_t row = 0; row < batch.rows; row++) {
+            const chl_cf32 *x = chl_array_row(&batch, row), *end = x + batch.columns;
+            while (x < end && x->re == 0 && x->im == 0)
+                x++;
+            if (x == end)
+                gain[first + row] = 0;
+        }
     }
-    for (int bin = 0; bin < RUN; bin++)
-        if (smooth[bin] >= peak / 10)
-            half_width_hz =
-                fmax(half_width_hz, fabs(chl_wrap(bin * prf_hz / RUN - centroid_hz, prf_hz)));
-    return fmin(2 * half_width_hz + prf_hz / RUN, prf_hz);
+    chl_free(batch.data);
+    return status;
 }

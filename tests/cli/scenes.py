@@ -96,6 +96,13 @@ def noise(shape, seed):
     return pairs.view(np.complex64)[..., 0] * np.float32(math.sqrt(0.5))
 
 
+def leakage(radar, samples):
+    """The transmitted pulse, at the start of every row."""
+    t = np.arange(samples) / radar.sample_rate_hz
+    phase = np.pi * radar.chirp_rate_hz_per_s * (t - radar.pulse_s / 2) ** 2
+    return (np.exp(1j * phase) * (t < radar.pulse_s)).astype(np.complex64)
+
+
 def clutter(radar, shape, seed):
     """Echoes of featureless ground: noise whose Doppler centroid scales with radio frequency."""
     doppler = np.fft.fftfreq(shape[0], 1 / radar.prf_hz)[:, None]
@@ -106,11 +113,19 @@ def clutter(radar, shape, seed):
     return np.fft.ifft2(spectrum, norm="ortho").astype(np.complex64)
 
 
-def matched_filter(radar, raw, point):
-    """One pixel, as the correlation of the echoes with that point's own, over the whole PRF."""
-    rows, first, samples = point_echo(radar, raw.shape, point, radar.prf_hz)
-    total = np.vdot(samples, raw[rows, first : first + samples.shape[1]])
-    return total * np.exp(-4j * np.pi * point[1] / radar.wavelength)
+def matched_filter(radar, raw, first_point, rows):
+    """A column of pixels, each the correlation of the echoes with its own point's over the whole PRF.
+
+    The points are a pulse apart, so one echo, moved along, serves them all.
+    """
+    time_s, range_m = first_point
+    lead = len(raw)
+    point = time_s + lead / radar.prf_hz, range_m
+    lit, first, samples = point_echo(radar, (2 * lead, raw.shape[1]), point, radar.prf_hz)
+    products = raw[:, first : first + samples.shape[1]] @ samples.conj().T
+    products = np.pad(products, ((lead, lead + rows), (0, 0)))
+    sums = products[np.arange(rows)[:, None] + lit, np.arange(len(lit))].sum(axis=1)
+    return sums * np.exp(-4j * np.pi * range_m / radar.wavelength)
 
 
 class Image:

@@ -4,7 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import AIRBORNE, SPACEBORNE, Response, clutter, echoes, focus, noise
+from scenes import (
+    AIRBORNE,
+    SPACEBORNE,
+    Radar,
+    Response,
+    clutter,
+    echoes,
+    focus,
+    leakage,
+    noise,
+    signal_to_error_db,
+)
 
 
 def scattered(radar, shape, beam_hz, count=3, seed=0):
@@ -112,3 +123,49 @@ def test_autofocus_keeps_the_speed_on_featureless_ground(chirpline):
     _, result = focus(chirpline, clutter(AIRBORNE, (1024, 600), 8), AIRBORNE, "--autofocus")
     assert result["speed_m_per_s"] == 150
     assert "autofocus" in result["warnings"][0]
+
+
+@pytest.mark.parametrize("spoiler", ["leakage", "noise", "tone"])
+def test_beam_and_centroid_survive(chirpline, spoiler):
+    radar, shape = replace(AIRBORNE, doppler_centroid_hz=860), (1000, 700)
+    points, raw = scattered(radar, shape, 150, count=1)
+    tone = np.exp(2j * np.pi * np.add.outer(0.3 * np.arange(1000), 0.1 * np.arange(700)))
+    added = {"leakage": leakage(radar, 700), "noise": 0.4 * noise(shape, 9), "tone": 0.02 * tone}
+    raw = (raw + added[spoiler]).astype(np.complex64)
+    image, result = focus(chirpline, raw, radar, "--window", "hann", doppler_centroid_hz="auto")
+    assert result["warnings"] == []
+    assert result["doppler_centroid_hz"] == pytest.approx(860, abs=4)
+    assert result["measured"]["beam_bandwidth_hz"] == pytest.approx(160, abs=12)
+    assert Response(image, radar, points[0]).cuts(150)[1][1] < -27
+
+
+def test_beam_wider_than_the_prf(chirpline):
+    raw = echoes(AIRBORNE, (800, 500), [AIRBORNE.point(400, 100)], 1e4)
+    assert focus(chirpline, raw, AIRBORNE)[1]["warnings"] == []
+    _, result = focus(chirpline, raw, AIRBORNE, doppler_centroid_hz="auto")
+    assert result["doppler_centroid_hz"] == pytest.approx(0, abs=10)
+
+
+def test_narrow_beam_at_a_high_prf_gets_no_warning(chirpline):
+    radar = Radar(5.8e9, 240e6, 1000, 1e15, 2e-7, 40, 5)
+    raw = echoes(radar, (5000, 200), [radar.point(2500, 30)], 40)
+    assert focus(chirpline, raw + noise(raw.shape, 2) / 2, radar)[1]["warnings"] == []
+
+
+def test_missing_pulses_stay_empty_when_the_bias_is_removed(chirpline):
+    raw = scattered(AIRBORNE, (800, 500), 300)[1] + 0.01 * noise((800, 500), 3)
+    biased = raw + np.complex64(3 + 2j)
+    raw[390:400] = biased[390:400] = 0
+    clean = focus(chirpline, raw, AIRBORNE)[0].pixels
+    assert signal_to_error_db(focus(chirpline, biased, AIRBORNE)[0].pixels, clean) > 40
+
+
+def test_range_in_kilometres_from_the_air_gets_a_warning(chirpline):
+    _, result = focus(chirpline, noise((50, 400), 4), AIRBORNE, near_range_m=5)
+    assert "kilometres" in result["warnings"][0]
+
+
+def test_a_few_noisy_samples_give_no_squint(chirpline):
+    for seed in range(8):
+        _, result = focus(chirpline, noise((2, 2), seed), AIRBORNE, doppler_centroid_hz="auto")
+        assert result["doppler_centroid_hz"] == 0

@@ -63,12 +63,13 @@ def test_blocks_match_the_whole(chirpline, degrees):
         assert signal_to_error_db(strip.pixels, whole.pixels) > 55
 
 
-def test_too_little_memory_names_what_is_needed(chirpline, tmp_path):
+@pytest.mark.parametrize("more", [(), ("--autofocus",)])
+def test_too_little_memory_names_what_is_needed(chirpline, tmp_path, more):
     np.save(tmp_path / "raw.npy", noise((3000, 900), 3))
     SPACEBORNE.save(tmp_path / "radar.yaml")
-    message = chirpline.refuses(*WORDS, "-o", "out.npy", "--memory", "8M")
+    message = chirpline.refuses(*WORDS, *more, "-o", "out.npy", "--memory", "8M")
     needed = message.split("needs --memory ")[1].split()[0]
-    assert chirpline.json(*WORDS, "-o", "out.npy", "--memory", needed)["blocks"] > 1
+    assert chirpline.json(*WORDS, *more, "-o", "out.npy", "--memory", needed)["blocks"] > 1
 
 
 def test_high_prf_is_narrowed_to_the_beam_to_fit(chirpline):

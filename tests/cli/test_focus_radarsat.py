@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.io
 from PIL import Image as Picture
-from scenes import Image, Radar, focus, matched_filter, signal_to_error_db
+from scenes import Image, Radar, focus, leakage, matched_filter, signal_to_error_db
 
 RADAR = Radar(5.3e9, 32.317e6, 1256.98, -0.72135e12, 41.75e-6, 993513.0, 7062, -7056.3)
 SHIPS = [(-3.5164, 994846), (-3.2833, 993784)]
@@ -47,6 +47,7 @@ def test_centroid_and_ships(bay, algorithm):
     assert image.meta["doppler_centroid_hz"] == pytest.approx(-7056, abs=2)
     assert result["measured"]["baseband_centroid_hz"] == pytest.approx(485.5, abs=2)
     assert result["measured"]["ambiguity"] == -6
+    assert result["measured"]["beam_bandwidth_hz"] == RADAR.prf_hz
     # A circular transform gives 25: it folds the land beyond the edges back into the image.
     assert contrast(image) > 25
     intensity = np.abs(image.pixels) ** 2
@@ -78,16 +79,13 @@ def test_coherent_with_a_time_domain_matched_filter(bay, data):
     raw, gain_db = load(data, "english-bay")
     raw = (raw - raw.mean(dtype=complex)) * 10 ** (gain_db[:, None] / 20)
     images = [bay("--algorithm", algorithm)[0] for algorithm in ("rda", "csa")]
-    top, bottom, left, right = images[0].meta["valid"]
-    ship = np.rint(images[0].place(SHIPS[0])).astype(int)
-    # Apart, since a ship alone would decide the coherence of any set that held it.
-    sea = np.random.default_rng(1).integers((top, left), (bottom, right), (150, 2))
-    for places in sea, ship + np.mgrid[-1:2, -2:3].reshape(2, -1).T:
-        expected = np.array([matched_filter(RADAR, raw, images[0].point(*at)) for at in places])
+    # Each column must pass alone, since a ship would decide the coherence of any set that held it.
+    for column in 250, 850, round(images[0].place(SHIPS[0])[1]), 1300, 1900:
+        expected = matched_filter(RADAR, raw, images[0].point(0, column), len(images[0].pixels))
         for image in images:
-            found = image.pixels[places[:, 0], places[:, 1]]
+            found = image.pixels[:, column]
             coherence = np.vdot(expected, found) / np.linalg.norm(expected) / np.linalg.norm(found)
-            print(abs(coherence), np.angle(coherence, deg=True))
+            print(column, coherence)
             assert coherence.real > 0.97
 
 
@@ -124,3 +122,10 @@ def test_picture_shows_ships_on_dark_water(bay, tmp_path):
     assert grey[row, column] == 255
     water, land = grey[800:900, 1000:1100].mean(), grey[100:200, 1100:1200].mean()
     assert 10 < water < 80 < land < 200
+
+
+def test_leakage_does_not_move_the_centroid(chirpline, data):
+    raw = load(data, "english-bay")[0].astype(np.complex64)
+    leak = leakage(RADAR, raw.shape[1]) * np.abs(raw).mean()
+    _, result = focus(chirpline, raw + leak, RADAR, doppler_centroid_hz="auto")
+    assert result["doppler_centroid_hz"] == pytest.approx(-7056, abs=60)
