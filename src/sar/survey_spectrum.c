@@ -62,6 +62,10 @@ static void sum_pulse(const void *job, int64_t item, void *scratch) {
         (pulse_sums){(re + I * im) / count, (lagged_re + I * lagged_im) / count, power / count};
 }
 
+static double complex widened(chl_cf32 x) {
+    return x.re + I * (double)x.im;
+}
+
 static double gain_of(const chl_echoes *echoes, int64_t pulse) {
     return echoes->gain ? echoes->gain[pulse] : 1;
 }
@@ -82,7 +86,7 @@ static void add_pulse(surveyor *self, int64_t row, int64_t pulse, int64_t place)
                         (now->lagged - now->mean * conj(before->mean));
     const chl_cf32 *x = chl_array_row(&self->batch, row);
     for (int64_t i = 0; i < self->batch.columns; i++)
-        self->column_sums[i] += gain * gain * CMPLX(x[i].re, x[i].im);
+        self->column_sums[i] += gain * gain * widened(x[i]);
     const int64_t kept = self->columns.rows - 1;
     for (int64_t i = 0; i < kept; i++) {
         const chl_cf32 sample = x[(2 * i + 1) * self->batch.columns / (2 * kept)];
@@ -96,10 +100,9 @@ static void level_column(const chl_echoes *echoes, int64_t first, int64_t length
                          chl_cf32 *column) {
     double complex mean = 0;
     for (int64_t i = 0; i < length; i++)
-        mean += CMPLX(column[i].re, column[i].im) / (double)length;
+        mean += widened(column[i]) / (double)length;
     for (int64_t i = 0; i < length; i++) {
-        const double complex value =
-            gain_of(echoes, first + i) * (CMPLX(column[i].re, column[i].im) - mean);
+        const double complex value = gain_of(echoes, first + i) * (widened(column[i]) - mean);
         column[i] = (chl_cf32){(float)creal(value), (float)cimag(value)};
     }
 }

@@ -114,7 +114,7 @@ def clutter(radar, shape, seed):
 
 
 def matched_filter(radar, raw, first_point, rows):
-    """A column of pixels, each the correlation of the echoes with its own point's over the whole PRF.
+    """A column of pixels: the echoes correlated with each point's own, over the whole PRF.
 
     The points are a pulse apart, so one echo, moved along, serves them all.
     """
