@@ -58,9 +58,18 @@ chirpline_add_module(cuda
   src/dsp/columns_cuda.cu
   src/sar/focus_cuda.c
   src/sar/rows_fused_cuda.cu
-  src/sar/rows_general_cuda.cu)
+  src/sar/rows_general_cuda.cu
+  src/sim/lines_cuda.cu
+  src/sim/simulate_cuda.c)
 target_compile_options(chirpline_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
 target_include_directories(chirpline_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 # The C compiler links, so that the module gets the same sanitizers' libraries as the command.
 set_target_properties(chirpline_cuda PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY Static
                       CUDA_VISIBILITY_PRESET hidden LINKER_LANGUAGE C)
+
+# cuFFT serves only the simulator's FFT method.
+find_package(CUDAToolkit QUIET)
+if(TARGET CUDA::cufft)
+  chirpline_add_module(cufft src/device/fft_cuda.c)
+  target_link_libraries(chirpline_cufft PRIVATE CUDA::cufft)
+endif()

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Relative to the folder of the command or library that holds this code. */
-static const char *const folders[] = {"modules", "chirpline", CHL_MODULES_FROM_BINDIR};
+/* Relative to the folder of the command, library or module that holds this code. */
+static const char *const folders[] = {"modules", "chirpline", CHL_MODULES_FROM_BINDIR, "."};
 
 static bool own_folder(char folder[static PATH_MAX]) {
     Dl_info info;

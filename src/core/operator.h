@@ -51,7 +51,7 @@ typedef struct chl_backend {
     chl_status (*flush)(void *state, chl_error *error);
     /* Optional: forgets all frames so far, before a stream starts. */
     void (*reset)(void *state);
-    /* Not called with NULL. */
+    /* Optional; not called with NULL. */
     void (*destroy)(void *state);
 } chl_backend;
 

@@ -1,5 +1,9 @@
 target_sources(chirpline_objects PRIVATE
                bench.c
+               bench_bus.c
+               bench_focus.c
+               bench_scenes.c
+               bench_simulate.c
                compare.c
                focus.c
                focus_estimates.c

@@ -1,233 +1,73 @@
-/* The bench job: times one resident transform block beside its ceiling, in the same run.
- *
- * On a GPU the ceiling is a copy of the block. On the CPU it is four passes of FFTW's best plan
- * over contiguous rows: the transforms of focusing, without its columns and its filters. */
-#include "core/memory.h"
+/* The bench job: picks a benchmark, and times work on either kind of device. */
+#include "jobs/bench.h"
+
 #include "core/statistics.h"
-#include "device/fft.h"
-#include "jobs/focus_pipeline.h"
 #include "jobs/registry.h"
-#include "stream/instance.h"
-#include "stream/ring.h"
-
-#include <string.h>
-
-enum { MAX_REPEATS = 1000 };
-
-typedef struct config {
-    int benchmark;
-    int64_t size, repeats;
-} config;
 
 static const chl_option job_options[] = {
-    {CHL_OPTION(config, benchmark, CHOICE), "what to time", .choices = "focus",
+    {CHL_OPTION(chl_bench_config, benchmark, CHOICE), "what to time", .choices = "focus|simulate",
      .fallback = "focus"},
-    {CHL_OPTION(config, size, INTEGER), "each side of the block: 4, 5 or 6 times a power of two",
-     .fallback = "8192", .min = 64, .max = 65536},
-    {CHL_OPTION(config, repeats, INTEGER), "timed runs after one to warm up; the median counts",
-     .fallback = "7", .min = 1, .max = MAX_REPEATS},
+    {CHL_OPTION(chl_bench_config, size, INTEGER),
+     "focus: each side of the block, 4, 5 or 6 times a power of two", .fallback = "8192", .min = 64,
+     .max = 65536},
+    {CHL_OPTION(chl_bench_config, ablate, FLAG),
+     "simulate, on a GPU: also turn off each optimisation in turn"},
+    {CHL_OPTION(chl_bench_config, repeats, INTEGER),
+     "timed runs after one to warm up; the median counts", .fallback = "7", .min = 1,
+     .max = CHL_MAX_REPEATS},
     {0},
 };
 
-/* A C-band satellite that squints by several PRFs, so that every filter has work to do. */
-static const chl_radar radar = {
-    .carrier_hz = 5.3e9,
-    .sample_rate_hz = 32e6,
-    .prf_hz = 1250,
-    .chirp_rate_hz_per_s = -0.72e12,
-    .pulse_s = 41e-6,
-    .near_range_m = 990e3,
-    .speed_m_per_s = 7060,
-    .doppler_centroid_hz = -7000,
-    .doppler_bandwidth_hz = NAN,
-    .antenna_length_m = NAN,
-};
-
-/* The focus step of a real schedule, with one frame on each side of it. */
-typedef struct bench {
-    config settings;
-    chl_device device;
-    chl_schedule schedule;
-    chl_instance instance;
-    chl_ring in_ring, out_ring;
-    chl_frame *in, *out;
-    void *start, *stop; /* events */
-    chl_fft *fft;
-} bench;
-
-typedef chl_status timed_work(bench *self, chl_error *error);
-
-static chl_array *samples_of(chl_frame *frame) {
-    return &frame->fields[CHL_FIELD_SAMPLES];
+static chl_status time_by_events(const chl_context *context, chl_timed_work *run, void *work,
+                                 void *events[static 2], double *seconds, chl_error *error) {
+    const chl_gpu *gpu = context->device.gpu;
+    CHL_TRY(gpu->event_create(&events[0], error));
+    CHL_TRY(gpu->event_create(&events[1], error));
+    CHL_TRY(gpu->event_record(events[0], context->stream, error));
+    CHL_TRY(run(work, error));
+    CHL_TRY(gpu->event_record(events[1], context->stream, error));
+    CHL_TRY(gpu->event_finish(events[1], error));
+    return gpu->event_seconds(events[0], events[1], seconds, error);
 }
 
-static chl_status focus_block(bench *self, chl_error *error) {
-    return chl_instance_process(&self->instance, self->in, self->out, NULL, error);
-}
-
-static chl_status copy_block(bench *self, chl_error *error) {
-    const int64_t size = self->settings.size;
-    const chl_array from = chl_array_view(samples_of(self->in)->data, CHL_CF32, size, size);
-    const chl_array to = chl_array_view(samples_of(self->out)->data, CHL_CF32, size, size);
-    return self->device.gpu->copy(&to, &from, self->instance.context.stream, error);
-}
-
-static void transform_across(const void *job, int64_t row, void *scratch) {
-    (void)scratch;
-    const bench *self = job;
-    chl_fft_forward(self->fft, chl_array_row(samples_of(self->in), row),
-                    chl_array_row(samples_of(self->out), row));
-}
-
-static void transform_in_place(const void *job, int64_t row, void *scratch) {
-    const bench *self = job;
-    const chl_array *block = samples_of(self->out);
-    memcpy(scratch, chl_array_row(block, row), chl_array_used_row_bytes(block));
-    chl_fft_forward(self->fft, scratch, chl_array_row(block, row));
-}
-
-/* Like focusing, the first pass fills the output, and the others stay in it. */
-static chl_status four_passes(bench *self, chl_error *error) {
-    (void)error;
-    for (int pass = 0; pass < 4; pass++)
-        chl_parallel_for(&self->instance.context, self->settings.size,
-                         pass ? transform_in_place : transform_across, self);
-    return CHL_OK;
-}
-
-static chl_status time_once(bench *self, timed_work *work, double *seconds, chl_error *error) {
-    const chl_gpu *gpu = self->device.gpu;
-    void *stream = self->instance.context.stream;
-    if (!gpu) {
+chl_status chl_bench_time(const chl_context *context, chl_timed_work *run, void *work,
+                          double *seconds, chl_error *error) {
+    if (!context->stream) {
         const double start_s = chl_now_s();
-        CHL_TRY(work(self, error));
+        const chl_status status = run(work, error);
         *seconds = chl_now_s() - start_s;
-        return CHL_OK;
+        return status;
     }
-    CHL_TRY(gpu->event_record(self->start, stream, error));
-    CHL_TRY(work(self, error));
-    CHL_TRY(gpu->event_record(self->stop, stream, error));
-    CHL_TRY(gpu->event_finish(self->stop, error));
-    return gpu->event_seconds(self->start, self->stop, seconds, error);
-}
-
-/* Seeded noise: zeros would run faster than real data. */
-static void fill_random(const chl_array *array) {
-    uint32_t state = 1;
-    for (int64_t row = 0; row < array->rows; row++) {
-        float *values = chl_array_row(array, row);
-        for (int64_t i = 0; i < 2 * array->columns; i++) {
-            state = state * 1664525U + 1013904223U;
-            values[i] = (float)(state >> 8) * 0x1p-23F - 1;
-        }
-    }
-}
-
-static chl_status fill_input(bench *self, chl_error *error) {
-    const chl_array *block = samples_of(self->in);
-    const chl_gpu *gpu = self->device.gpu;
-    if (!gpu) {
-        fill_random(block);
-        return CHL_OK;
-    }
-    chl_array staged;
-    CHL_TRY(chl_array_alloc(&staged, CHL_CF32, block->rows, block->columns, error));
-    fill_random(&staged);
-    chl_status status = gpu->copy(block, &staged, self->instance.context.stream, error);
-    if (status == CHL_OK)
-        status = gpu->stream_finish(self->instance.context.stream, error);
-    chl_free(staged.data);
+    void *events[2] = {NULL, NULL};
+    const chl_status status = time_by_events(context, run, work, events, seconds, error);
+    context->device.gpu->event_destroy(events[0]);
+    context->device.gpu->event_destroy(events[1]);
     return status;
 }
 
-static chl_status take_frame(bench *self, chl_ring *ring, const chl_link *link, chl_frame **frame,
-                             chl_error *error) {
-    chl_slot *slot;
-    CHL_TRY(chl_ring_create(ring, link, &self->device, error));
-    CHL_TRY(chl_ring_reserve(ring, &self->instance.context, &slot, error));
-    *frame = &slot->frame;
-    return CHL_OK;
-}
-
-static chl_status set_up(bench *self, chl_algorithm algorithm, chl_error *error) {
-    const int64_t size = self->settings.size;
-    const chl_source_config source = {.shape = chl_array_view(NULL, CHL_CF32, size, size),
-                                      .radar = &radar};
-    const chl_focus_config focus = {.algorithm = algorithm, .window = "none", .unpadded = true};
-    const chl_sink_config sink = {0};
-    const chl_stage stages[] = {{&chl_source_operator, &source, false},
-                                {&chl_focus_operator, &focus, self->device.gpu != NULL},
-                                {&chl_sink_operator, &sink, false}};
-    CHL_TRY(chl_schedule_compile(stages, CHL_COUNT(stages), 1, &self->schedule, error));
-    const chl_step *step = chl_schedule_find(&self->schedule, &chl_focus_operator);
-    if (step[-1].out.slot_bytes + step->out.slot_bytes > self->device.memory_bytes)
-        return chl_fail(error, CHL_INVALID, "--size %ld: two such blocks do not fit in %zu MiB",
-                        (long)size, self->device.memory_bytes / CHL_MIB);
-    CHL_TRY(chl_instance_create(&self->instance, step, &self->device, error));
-    CHL_TRY(take_frame(self, &self->in_ring, &step[-1].out, &self->in, error));
-    CHL_TRY(take_frame(self, &self->out_ring, &step->out, &self->out, error));
-    if (self->device.gpu) {
-        CHL_TRY(self->device.gpu->event_create(&self->start, error));
-        CHL_TRY(self->device.gpu->event_create(&self->stop, error));
-    } else {
-        CHL_TRY(chl_fft_create(size, CHL_FFT_MEASURE, &self->fft, error));
-    }
-    return fill_input(self, error);
-}
-
-static void tear_down(bench *self) {
-    chl_fft_destroy(self->fft);
-    if (self->device.gpu) {
-        self->device.gpu->event_destroy(self->start);
-        self->device.gpu->event_destroy(self->stop);
-    }
-    chl_instance_destroy(&self->instance);
-    chl_ring_destroy(&self->in_ring);
-    chl_ring_destroy(&self->out_ring);
-    chl_schedule_destroy(&self->schedule);
-}
-
-/* The two alternate, so that whatever else slows the machine slows both. */
-static chl_status measure(bench *self, const char *algorithm, json_t *rows, chl_error *error) {
-    double work_s[MAX_REPEATS + 1], ceiling_s[MAX_REPEATS + 1];
-    const int64_t repeats = self->settings.repeats;
-    for (int64_t i = 0; i <= repeats; i++) {
-        CHL_TRY(time_once(self, self->device.gpu ? copy_block : four_passes, &ceiling_s[i], error));
-        CHL_TRY(time_once(self, focus_block, &work_s[i], error));
-    }
-    const double seconds = chl_median(work_s + 1, (size_t)repeats),
-                 ceiling = chl_median(ceiling_s + 1, (size_t)repeats);
-    const double samples = (double)(self->settings.size * self->settings.size);
-    json_array_append_new(rows,
-                          json_pack("{s:s, s:f, s:f, s:f, s:f, s:f}", "algorithm", algorithm,
-                                    "time_s", seconds, "ceiling_s", ceiling, "ratio",
-                                    seconds / ceiling, "samples_per_s", samples / seconds, "flops",
-                                    self->instance.step->layout.operations / seconds));
+chl_status chl_bench_median(const chl_context *context, chl_timed_work *run, void *work,
+                            int64_t repeats, double *seconds, chl_error *error) {
+    double times_s[CHL_MAX_REPEATS + 1];
+    for (int64_t i = 0; i <= repeats; i++)
+        CHL_TRY(chl_bench_time(context, run, work, &times_s[i], error));
+    *seconds = chl_median(times_s + 1, (size_t)repeats);
     return CHL_OK;
 }
 
 static chl_status run(const chl_options *options, chl_report *report, json_t *result,
                       chl_error *error) {
-    static const char *const names[] = {[CHL_RDA] = "rda", [CHL_CSA] = "csa"};
-    bench fresh = {0};
-    CHL_TRY(chl_table_bind(job_options, options, &fresh.settings, error));
-    CHL_TRY(chl_device_open(options, &fresh.device, error));
-    json_t *rows = json_array();
+    chl_bench_config config;
+    CHL_TRY(chl_table_bind(job_options, options, &config, error));
+    const bool focus = config.benchmark == CHL_BENCH_FOCUS;
+    if (focus ? config.ablate : chl_options_find(options, "size") != NULL)
+        return chl_fail(error, CHL_INVALID, "%s is for bench %s", focus ? "--ablate" : "--size",
+                        focus ? "simulate" : "focus");
+    CHL_TRY(chl_device_open(options, &config.device, error));
     json_object_update_new(
-        result,
-        json_pack("{s:s, s:s, s:I, s:s, s:o}", "device", fresh.device.label, "device_name",
-                  fresh.device.description, "size", (json_int_t)fresh.settings.size, "ceiling",
-                  fresh.device.gpu ? "one copy" : "four FFTW passes", "results", rows));
-    for (chl_algorithm algorithm = CHL_RDA; algorithm <= CHL_CSA; algorithm++) {
-        chl_progress(report, algorithm / 2.0);
-        bench self = fresh;
-        chl_status status = set_up(&self, algorithm, error);
-        if (status == CHL_OK)
-            status = measure(&self, names[algorithm], rows, error);
-        tear_down(&self);
-        CHL_TRY(status);
-    }
-    return CHL_OK;
+        result, json_pack("{s:s, s:s, s:s}", "benchmark", focus ? "focus" : "simulate", "device",
+                          config.device.label, "device_name", config.device.description));
+    return focus ? chl_bench_focus(&config, report, result, error)
+                 : chl_bench_simulate(&config, report, result, error);
 }
 
 const chl_job chl_bench_job = {

@@ -315,8 +315,8 @@ typedef struct chl_span {
 CHL_INLINE chl_span chl_span_of(const chl_model *model, chl_echo echo) {
     chl_span span = {0, chl_is_silent(echo) ? 0 : model->samples};
     if (span.end && model->radar.waveform != CHL_WAVEFORM_FMCW) {
-        span.first = (int32_t)fmax(ceil(echo.at), 0);
-        span.end = (int32_t)fmin(ceil(echo.at + model->pulse_samples), model->samples);
+        span.first = (int32_t)fmax(ceil(echo.at), 0.0);
+        span.end = (int32_t)fmin(ceil(echo.at + model->pulse_samples), (double)model->samples);
     }
     return span;
 }

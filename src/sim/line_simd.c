@@ -60,7 +60,8 @@ static void add_echo(const line *self, chl_echo echo) {
     accumulate(&self->response[deposit.index + self->model->length],
                chl_cf32_times(deposit.offset, echo.amplitude));
     if (deposit.excess_index >= 0)
-        accumulate(&self->response[deposit.excess_index], deposit.excess);
+        accumulate(&self->response[chl_response_planes_size(self->model) + deposit.excess_index],
+                   deposit.excess);
 }
 
 static void add_echoes(const line *self) {

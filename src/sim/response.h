@@ -14,8 +14,8 @@
  * FMCW is the same with frequency for delay: m is a bin, the "pulse" is exp(j 2 pi k u / length),
  * and the forward transforms already give samples, so no inverse follows.
  *
- * A line's response is [2 * oversampling + 1][length]: each part's mean and slope, then the samples
- * to take back. */
+ * A line's response is 2 * oversampling planes of `length`, each part's mean and then its slope,
+ * and one more for the excess: the samples to take back. */
 #ifndef CHL_SIM_RESPONSE_H
 #define CHL_SIM_RESPONSE_H
 
@@ -28,8 +28,12 @@ typedef struct chl_deposit {
     chl_cf32 excess;
 } chl_deposit;
 
+CHL_INLINE int64_t chl_response_planes_size(const chl_model *model) {
+    return (int64_t)2 * model->oversampling * model->length;
+}
+
 CHL_INLINE int64_t chl_response_size(const chl_model *model) {
-    return (int64_t)(2 * model->oversampling + 1) * model->length;
+    return chl_response_planes_size(model) + model->length;
 }
 
 /* For an echo that is not silent. */
@@ -37,7 +41,7 @@ CHL_INLINE chl_deposit chl_deposit_of(const chl_model *model, chl_echo echo) {
     const int32_t length = model->length;
     const double start = model->radar.waveform == CHL_WAVEFORM_FMCW ? -echo.at * length : echo.at;
     const double whole = ceil(start), parts = (whole - start) * model->oversampling;
-    const int32_t part = (int32_t)fmin(parts, model->oversampling - 1);
+    const int32_t part = (int32_t)fmin(parts, model->oversampling - 1.0);
     const int32_t place = (int32_t)whole + (whole < 0 ? length : 0);
     chl_deposit deposit = {
         2 * part * length + (place < length ? place : 0), (float)(parts - part) - 0.5F, -1, {0, 0}};
@@ -45,7 +49,7 @@ CHL_INLINE chl_deposit chl_deposit_of(const chl_model *model, chl_echo echo) {
     if (model->radar.waveform == CHL_WAVEFORM_LFM && after < model->samples &&
         (after - whole) * model->oversampling + part + 0.5 <
             model->covered_samples * model->oversampling) {
-        deposit.excess_index = 2 * model->oversampling * length + (int32_t)after;
+        deposit.excess_index = (int32_t)after;
         deposit.excess = chl_cf32_product(chl_cf32_times(-1, echo.amplitude),
                                           chl_chirp_value(model, after - start));
     }

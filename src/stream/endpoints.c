@@ -57,12 +57,7 @@ static chl_status read_rows(void *state, struct chl_context *context, const chl_
     return CHL_OK;
 }
 
-static void destroy_source(void *state) {
-    (void)state;
-}
-
-static const chl_backend source_cpu = {
-    .create = create_source, .execute = read_rows, .destroy = destroy_source};
+static const chl_backend source_cpu = {.create = create_source, .execute = read_rows};
 
 const chl_operator chl_source_operator = {CHL_OPERATOR("read"),
                                           .plan_bytes = sizeof(chl_source_config),

@@ -43,7 +43,7 @@ void chl_instance_destroy(chl_instance *instance) {
     const chl_device *device = &instance->context.device;
     if (instance->context.stream)
         device->gpu->stream_finish(instance->context.stream, NULL);
-    if (instance->state)
+    if (instance->state && instance->backend->destroy)
         instance->backend->destroy(instance->state);
     if (instance->parameters)
         chl_device_free(device, parameter_space(instance), instance->parameters);

@@ -1,0 +1,35 @@
+/* What the benchmarks share. Each times its work beside a ceiling, in the same run. */
+#ifndef CHL_JOBS_BENCH_H
+#define CHL_JOBS_BENCH_H
+
+#include "core/report.h"
+#include "device/context.h"
+
+enum { CHL_MAX_REPEATS = 1000 };
+
+typedef enum chl_benchmark { CHL_BENCH_FOCUS, CHL_BENCH_SIMULATE } chl_benchmark;
+
+typedef struct chl_bench_config {
+    chl_benchmark benchmark;
+    int64_t size, repeats;
+    bool ablate;
+    chl_device device;
+} chl_bench_config;
+
+chl_status chl_bench_focus(const chl_bench_config *config, chl_report *report, json_t *result,
+                           chl_error *error);
+chl_status chl_bench_simulate(const chl_bench_config *config, chl_report *report, json_t *result,
+                              chl_error *error);
+
+typedef chl_status chl_timed_work(void *work, chl_error *error);
+
+/* Times one call: by events about what it enqueues on the context's stream, or else by the clock.
+ */
+chl_status chl_bench_time(const chl_context *context, chl_timed_work *run, void *work,
+                          double *seconds, chl_error *error);
+
+/* The median of `repeats` such calls, after one to warm up. */
+chl_status chl_bench_median(const chl_context *context, chl_timed_work *run, void *work,
+                            int64_t repeats, double *seconds, chl_error *error);
+
+#endif

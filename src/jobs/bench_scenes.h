@@ -1,0 +1,24 @@
+/* The scenes that `bench simulate` times. Their arrays are inside them, so they must not move. */
+#ifndef CHL_JOBS_BENCH_SCENES_H
+#define CHL_JOBS_BENCH_SCENES_H
+
+#include "sim/scene.h"
+
+enum { CHL_BENCH_CHANNELS = 16, CHL_BENCH_TARGETS = 64 };
+
+typedef struct chl_bench_scene {
+    chl_scene scene;
+    chl_vector elements_m[CHL_BENCH_CHANNELS];
+    chl_target targets[CHL_BENCH_TARGETS];
+    chl_leg legs[CHL_BENCH_TARGETS];
+    chl_surface surface;
+} chl_bench_scene;
+
+/* Pulse-Doppler: frames of 16 channels, 128 pulses and 9000 samples as int16, with a chirp of 1000
+ * samples, 64 moving targets and noise. */
+void chl_bench_movers(chl_bench_scene *self, int64_t frames);
+
+/* Stripmap: a million scatterers, all of them in every pulse of 4096 samples. */
+void chl_bench_ground(chl_bench_scene *self, int64_t pulses);
+
+#endif
