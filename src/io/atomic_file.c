@@ -127,6 +127,16 @@ chl_status chl_atomic_file_open(chl_atomic_file *file, const char *path, chl_err
     return open_located(file, error);
 }
 
+chl_status chl_atomic_file_open_live(chl_atomic_file *file, const char *path, chl_error *error) {
+    CHL_TRY(locate(file, path, error));
+    if (file->direct)
+        return open_located(file, error);
+    file->direct = true;
+    file->descriptor = open(file->target, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    file->open = file->descriptor >= 0;
+    return file->open ? CHL_OK : cannot_create(path, error);
+}
+
 chl_status chl_atomic_file_write(chl_atomic_file *file, const void *bytes, size_t size,
                                  chl_error *error) {
     const chl_status status = chl_file_put(file->descriptor, bytes, size, error);
@@ -139,13 +149,15 @@ static chl_status cannot_finish(const chl_atomic_file *self, chl_error *error) {
     return chl_fail(error, CHL_FAILED, "%.400s: cannot write: %s", self->path, strerror(errno));
 }
 
-/* Does all that can fail for lack of room. Network file systems report that only on closing. */
-static chl_status finish(chl_atomic_file *self, chl_error *error) {
-    if (!self->direct && !self->temporary[0] && !take_temporary_name(self))
-        return cannot_finish(self, error);
-    const int descriptor = self->descriptor;
-    self->descriptor = -1;
-    return close(descriptor) == 0 ? CHL_OK : cannot_finish(self, error);
+/* Network file systems report a lack of room only on closing. */
+chl_status chl_atomic_file_finish(chl_atomic_file *file, chl_error *error) {
+    const int descriptor = file->descriptor;
+    if (descriptor < 0)
+        return CHL_OK;
+    if (!file->direct && !file->temporary[0] && !take_temporary_name(file))
+        return cannot_finish(file, error);
+    file->descriptor = -1;
+    return close(descriptor) == 0 ? CHL_OK : cannot_finish(file, error);
 }
 
 static chl_status move_into_place(chl_atomic_file *self, chl_error *error) {
@@ -161,9 +173,9 @@ static bool exchange(const chl_atomic_file *self) {
 
 chl_status chl_atomic_file_commit(chl_atomic_file *file, chl_atomic_file *companion,
                                   chl_error *error) {
-    CHL_TRY(finish(file, error));
+    CHL_TRY(chl_atomic_file_finish(file, error));
     if (companion)
-        CHL_TRY(finish(companion, error));
+        CHL_TRY(chl_atomic_file_finish(companion, error));
     if (!companion || companion->direct)
         return move_into_place(file, error);
 

@@ -13,7 +13,7 @@
 typedef struct chl_atomic_file {
     bool open;
     int descriptor;           /* to write to */
-    bool direct;              /* a device, a FIFO or standard output, which is written as it is */
+    bool direct;              /* a device, FIFO, live file or standard output: written as it is */
     char path[PATH_MAX];      /* for messages */
     char target[PATH_MAX];    /* `path` past any symbolic links, which stay */
     char temporary[PATH_MAX]; /* empty while the file has no name */
@@ -25,8 +25,14 @@ chl_status chl_atomic_file_check(const char *path, chl_error *error);
 /* "-" is standard output. A path that cannot be written is CHL_INVALID; a full disk, CHL_FAILED. */
 chl_status chl_atomic_file_open(chl_atomic_file *file, const char *path, chl_error *error);
 
+/* The exception, for a stream without an end: what is written appears at once, and stays. */
+chl_status chl_atomic_file_open_live(chl_atomic_file *file, const char *path, chl_error *error);
+
 chl_status chl_atomic_file_write(chl_atomic_file *file, const void *bytes, size_t size,
                                  chl_error *error);
+
+/* Does all of a commit that can fail for lack of room, so that several files can go in together. */
+chl_status chl_atomic_file_finish(chl_atomic_file *file, chl_error *error);
 
 /* Puts `file` in place, and with it `companion`, which may be NULL. If either fails, what was at
  * both paths stays. */

@@ -54,10 +54,14 @@ chl_status chl_file_read_at(int file, int64_t offset, void *bytes, size_t size, 
 chl_status chl_file_put(int file, const void *bytes, size_t size, chl_error *error) {
     for (size_t done = 0; done < size;) {
         const ssize_t count = write(file, (const char *)bytes + done, size - done);
-        if (count >= 0)
+        const int cause = errno;
+        if (count >= 0) {
             done += (size_t)count;
-        else if (errno != EINTR)
-            return chl_fail(error, CHL_FAILED, "cannot write: %s", strerror(errno));
+        } else if (cause != EINTR) {
+            chl_error_set(error, "cannot write: %s", strerror(cause));
+            errno = cause;
+            return CHL_FAILED;
+        }
     }
     return CHL_OK;
 }
@@ -97,6 +101,12 @@ chl_status chl_scratch_write_at(int file, int64_t offset, const void *bytes, siz
     else if (chl_file_put(file, bytes, size, error) == CHL_OK)
         return CHL_OK;
     return blame_scratch(error);
+}
+
+bool chl_file_same(const char *a, const char *b) {
+    struct stat first, second;
+    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 void chl_file_close(int *file) {

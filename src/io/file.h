@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,7 +15,7 @@ chl_status chl_file_open(const char *path, int *file, int64_t *size, chl_error *
 /* A file that ends too soon is CHL_INVALID. */
 chl_status chl_file_read_at(int file, int64_t offset, void *bytes, size_t size, chl_error *error);
 
-/* Writes at the file's position, so it suits pipes too. */
+/* Writes at the file's position, so it suits pipes too. On failure, errno has the cause. */
 chl_status chl_file_put(int file, const void *bytes, size_t size, chl_error *error);
 
 /* Makes a file without a name, which goes when it is closed: in TMPDIR, else /var/tmp or /tmp. */
@@ -23,6 +24,9 @@ chl_status chl_scratch_open(int *file, chl_error *error);
 /* Writes to such a file. The message says where it is, and how to move it. */
 chl_status chl_scratch_write_at(int file, int64_t offset, const void *bytes, size_t size,
                                 chl_error *error);
+
+/* Whether both exist and are one file. */
+bool chl_file_same(const char *a, const char *b);
 
 /* Closes `*file` unless it is -1, and makes it -1. */
 void chl_file_close(int *file);

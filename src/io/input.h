@@ -44,6 +44,7 @@ typedef struct chl_input {
     chl_layout layout;
     char variable[CHL_VARIABLE_BYTES];
     chl_options *radar;
+    double uv_per_count;
     size_t held_bytes;
 } chl_input;
 

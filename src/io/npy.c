@@ -3,7 +3,9 @@
 #include "core/text.h"
 #include "io/file.h"
 #include "io/input.h"
+#include "io/json.h"
 #include "io/output.h"
+#include "io/sidecar.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -149,15 +151,49 @@ static bool q_comes_first(const header *self) {
            (chl_text_same_name(first, "i") && chl_text_same_name(second, "r"));
 }
 
+/* Takes what a sidecar of echoes says. `*channels` is 0 without one. */
+static chl_status read_sidecar(chl_input *input, int64_t *channels, chl_error *error) {
+    json_t *sidecar;
+    CHL_TRY(chl_sidecar_read_echoes(input->path, &sidecar, error));
+    *channels = json_integer_value(json_object_get(sidecar, "channels"));
+    if (!sidecar)
+        return CHL_OK;
+    input->uv_per_count = json_number_value(json_object_get(sidecar, "uv_per_count"));
+    char path[PATH_MAX + 8];
+    snprintf(path, sizeof path, "%s.json", input->path);
+    chl_status status = chl_options_create(&input->radar, error);
+    if (status == CHL_OK)
+        status = chl_json_to_radar(input->radar, sidecar, "radar", path, error);
+    json_decref(sidecar);
+    return status;
+}
+
+/* Makes [pulse][channel][sample] into lines of samples, and returns the number of channels. Axes
+ * of length 1 are dropped as usual, unless a sidecar has `declared` the channels. */
+static int64_t fold_channels(chl_shape *shape, int64_t declared) {
+    const int64_t pulses = shape->lengths[0], channels = shape->lengths[1];
+    const int rank = chl_shape_rank(shape);
+    if (shape->column_major || shape->axes != (shape->is_complex ? 3 : 4) || rank < 0 ||
+        (rank != 3 && channels != declared) || chl_max(pulses, channels) > CHL_MAX_LENGTH)
+        return 1;
+    shape->lengths[0] = pulses * channels;
+    memmove(shape->lengths + 1, shape->lengths + 2, 2 * sizeof *shape->lengths);
+    shape->axes--;
+    return channels;
+}
+
 chl_status chl_npy_open(chl_input *input, chl_error *error) {
     header self = {0};
-    int64_t offset;
+    int64_t offset, declared;
     const chl_scalar *scalar;
     chl_layout *layout = &input->layout;
     CHL_TRY(read_header(input, &self, &offset, error));
     CHL_TRY(find_scalar(&self, &scalar, error));
-    CHL_TRY(
-        chl_layout_from_shape(layout, &self.shape, scalar, offset, input->config.samples, error));
+    CHL_TRY(read_sidecar(input, &declared, error));
+    chl_shape lines = self.shape;
+    const int64_t channels = fold_channels(&lines, declared);
+    CHL_TRY(chl_layout_from_shape(layout, &lines, scalar, offset, input->config.samples, error));
+    layout->channels = layout->lines % channels ? 1 : channels;
     layout->big_endian = self.types[0][0] == '>';
     layout->q_first = q_comes_first(&self);
     const int64_t expected = chl_layout_bytes(layout), found = input->file_bytes - offset;
@@ -169,13 +205,17 @@ chl_status chl_npy_open(chl_input *input, chl_error *error) {
     return CHL_OK;
 }
 
-chl_status chl_npy_write_header(int file, int64_t rows, int64_t columns, chl_error *error) {
+chl_status chl_npy_write_header(int file, const chl_array *whole, chl_error *error) {
     enum { START = 10, SIZE = 128 }; /* the data must start at a multiple of 64 */
-    char bytes[SIZE] = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, SIZE - START, 0};
-    const int length =
-        snprintf(bytes + START, SIZE - START,
-                 "{'descr': '<c8', 'fortran_order': False, 'shape': (%" PRId64 ", %" PRId64 "), }",
-                 rows, columns);
+    static const char *const types[] = {[CHL_CI8] = "|i1", [CHL_CI16] = "<i2", [CHL_CF32] = "<c8"};
+    char bytes[SIZE] = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, SIZE - START, 0}, channels[24] = "";
+    if (whole->channels > 1)
+        snprintf(channels, sizeof channels, "%" PRId64 ", ", whole->channels);
+    const int length = snprintf(
+        bytes + START, SIZE - START,
+        "{'descr': '%s', 'fortran_order': False, 'shape': (%" PRId64 ", %s%" PRId64 "%s), }",
+        types[whole->type], whole->rows, channels, whole->columns,
+        whole->type == CHL_CF32 ? "" : ", 2");
     memset(bytes + START + length, ' ', (size_t)(SIZE - START - length));
     bytes[SIZE - 1] = '\n';
     return chl_file_put(file, bytes, SIZE, error);

@@ -4,9 +4,16 @@
 
 #include "core/array.h"
 
+#include <jansson.h>
+#include <stdbool.h>
+
 /* NumPy and TIFF files are a header, and then the rows as they are in memory. */
-chl_status chl_npy_write_header(int file, int64_t rows, int64_t columns, chl_error *error);
+chl_status chl_npy_write_header(int file, const chl_array *whole, chl_error *error);
 chl_status chl_tiff_write_header(int file, int64_t rows, int64_t columns, chl_error *error);
+
+/* A recording's metadata, or NULL without memory. Each member of `description` becomes a key of the
+ * chirpline extension; its "radar" gives the sample rate and the frequency. */
+json_t *chl_sigmf_describe(const chl_array *whole, bool live, const json_t *description);
 
 /* A picture waits for all of its rows, since its stretch depends on them. */
 typedef struct chl_png chl_png;

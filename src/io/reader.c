@@ -143,6 +143,9 @@ static chl_status refuse_idle_options(chl_format format, const chl_options *opti
 static chl_status describe(chl_reader *self, chl_error *error) {
     const chl_reader_config *config = &self->input.config;
     chl_layout *layout = &self->input.layout;
+    if (config->transpose && layout->channels > 1)
+        return chl_fail(error, CHL_INVALID, "--transpose: expected one channel, found %" PRId64,
+                        layout->channels);
     layout->transposed ^= config->transpose;
     layout->conjugate = config->conjugate;
     layout->zero = isnan(config->iq_offset) ? chl_scalar_zero(layout->scalar) : config->iq_offset;
@@ -153,6 +156,8 @@ static chl_status describe(chl_reader *self, chl_error *error) {
         .variable = self->input.variable[0] ? self->input.variable : NULL,
         .rows = layout->transposed ? layout->samples : layout->lines,
         .columns = layout->transposed ? layout->lines : layout->samples,
+        .channels = chl_max(layout->channels, 1),
+        .uv_per_count = self->input.uv_per_count,
         .type = chl_scalar_sample_type(layout->scalar, layout->zero, layout->conjugate),
         .radar = self->input.radar,
     };
@@ -211,6 +216,18 @@ chl_status chl_reader_open(const char *path, const chl_options *options, size_t 
 
 const chl_reader_info *chl_reader_describe(const chl_reader *reader) {
     return &reader->info;
+}
+
+chl_status chl_reader_expect_one_channel(const chl_reader *reader, chl_error *error) {
+    const chl_reader_info *info = &reader->info;
+    if (info->channels == 1)
+        return CHL_OK;
+    return chl_fail(error, CHL_INVALID,
+                    "%.400s: expected one channel, found a multi-channel %s of %" PRId64
+                    " x %" PRId64 " x %" PRId64 " (pulses, channels, samples); save one channel "
+                    "on its own",
+                    reader->path, reader->input.layout.multiplexed ? "recording" : "array",
+                    info->rows / info->channels, info->channels, info->columns);
 }
 
 static chl_status read_through_band(chl_reader *self, int64_t first_row, int64_t capacity,

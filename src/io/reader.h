@@ -16,6 +16,8 @@ typedef struct chl_reader_info {
     const char *stored_type; /* as the file has it, such as "complex int8" */
     const char *variable;    /* NULL unless the format has names */
     int64_t rows, columns;
+    int64_t channels;         /* row p * channels + c is pulse p of channel c */
+    double uv_per_count;      /* the samples' scale, or 0 if the file does not say */
     chl_type type;            /* the smallest of ci8, ci16 and cf32 that holds the values */
     const chl_options *radar; /* radar keys that the file carries, or NULL */
     size_t held_bytes;        /* the most memory that the reader holds until it is closed */
@@ -28,6 +30,9 @@ chl_status chl_reader_open(const char *path, const chl_options *options, size_t 
                            chl_reader **reader, chl_error *error);
 
 const chl_reader_info *chl_reader_describe(const chl_reader *reader);
+
+/* Refuses a file with several channels, for work that cannot use them. */
+chl_status chl_reader_expect_one_channel(const chl_reader *reader, chl_error *error);
 
 /* Fills `into` with the region that starts at (first_row, first_column). Its type is the reader's
  * or CHL_CF32. A NaN or infinity is CHL_INVALID, with its place. One thread at a time. */

@@ -95,12 +95,38 @@ static bool needs_no_conversion(const chl_layout *layout, chl_type type) {
            layout->zero == 0;
 }
 
+static chl_status read_multiplexed(int file, const chl_layout *layout, patch whole,
+                                   const chl_array *into, chl_tile *tile, chl_error *error) {
+    const int64_t channels = layout->channels, width = CHL_TILE_SAMPLES / channels;
+    const int64_t end = whole.first_line + whole.lines;
+    chl_layout stored = *layout;
+    stored.planes[0].line_bytes *= channels;
+    chl_cf32 *row = (chl_cf32 *)tile->planes; /* which only a planar layout needs */
+    for (int64_t pulse = whole.first_line / channels; pulse * channels < end; pulse++) {
+        for (int64_t sample = 0; sample < whole.samples; sample += width) {
+            const int64_t count = chl_min(width, whole.samples - sample);
+            const patch part = {pulse, 1, (whole.first_sample + sample) * channels,
+                                count * channels};
+            CHL_TRY(load(file, &stored, part, tile, error));
+            for (int64_t line = chl_max(pulse * channels, whole.first_line);
+                 line < chl_min((pulse + 1) * channels, end); line++) {
+                for (int64_t i = 0; i < count; i++)
+                    row[i] = tile->samples[i * channels + line - pulse * channels];
+                store(row, count, into, line - whole.first_line, sample);
+            }
+        }
+    }
+    return CHL_OK;
+}
+
 chl_status chl_region_read(int file, const chl_layout *layout, int64_t first_row,
                            int64_t first_column, const chl_array *into, chl_tile *tile,
                            chl_error *error) {
     const patch whole = layout->transposed
                             ? (patch){first_column, into->columns, first_row, into->rows}
                             : (patch){first_row, into->rows, first_column, into->columns};
+    if (layout->multiplexed)
+        return read_multiplexed(file, layout, whole, into, tile, error);
     if (needs_no_conversion(layout, into->type))
         return fetch(file, layout->planes, (int64_t)chl_type_bytes(into->type), whole, into->data,
                      into->row_bytes, error);

@@ -4,7 +4,7 @@
 
 #include "io/layout.h"
 
-#define CHL_TILE_SAMPLES 16384
+#define CHL_TILE_SAMPLES 16384 /* also the most channels that can be multiplexed */
 
 /* Working memory: one tile as it is stored, as planes of float, and as samples. */
 typedef struct chl_tile {

@@ -5,6 +5,8 @@
 #include "io/file.h"
 #include "io/input.h"
 #include "io/json.h"
+#include "io/output.h"
+#include "io/region.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -13,13 +15,18 @@
 #include <string.h>
 
 #define MAX_META_BYTES (16 * CHL_MIB)
-enum { MAX_RADAR_KEYS = 1000 };
+#define SIGMF_VERSION "1.2.5"
+
+/* Of the chirpline extension. It rises only when an older reader would misread a recording. */
+#define EXTENSION_MAJOR 1
 
 typedef struct recording {
     char meta_path[PATH_MAX + 16], data_path[2 * PATH_MAX];
     const json_t *global, *captures;
     chl_input *input;
-    int64_t sample_bytes, data_bytes; /* the latter without headers and trailer */
+    int64_t sample_bytes; /* of all channels */
+    int64_t pulse_samples;
+    int64_t data_bytes; /* without headers and trailer */
 } recording;
 
 /* Leaves `*count` alone if the key is absent. */
@@ -56,33 +63,32 @@ static chl_status find_scalar(const json_t *global, const chl_scalar **scalar, b
     return CHL_OK;
 }
 
-static chl_status set_radar_key(const recording *self, const char *key, const json_t *value,
-                                chl_error *error) {
-    char number[64] = "";
-    const char *text = json_is_string(value) ? json_string_value(value) : number;
-    if (json_is_array(value) || json_is_object(value))
-        return chl_fail(error, CHL_INVALID, "%.80s: expected one value, found a list or an object",
-                        key);
-    if (!value || json_is_null(value))
-        return CHL_OK;
-    if (text == number) /* jansson's spelling round-trips, whatever the locale */
-        json_dumpb(value, number, sizeof number - 1, JSON_ENCODE_ANY);
-    return chl_options_set_from(self->input->radar, key, text, self->meta_path, 0, error);
+static chl_status check_extension(const json_t *global, chl_error *error) {
+    const json_t *extensions = json_object_get(global, "core:extensions");
+    for (size_t i = 0; i < json_array_size(extensions); i++) {
+        const json_t *extension = json_array_get(extensions, i);
+        const char *name = json_string_value(json_object_get(extension, "name"));
+        const char *version = json_string_value(json_object_get(extension, "version"));
+        if (name && version && !strcmp(name, "chirpline") &&
+            strtol(version, NULL, 10) > EXTENSION_MAJOR)
+            return chl_fail(error, CHL_INVALID,
+                            "core:extensions: expected version %d of chirpline, found %.20s; a "
+                            "newer Chirpline wrote it",
+                            EXTENSION_MAJOR, version);
+    }
+    return CHL_OK;
 }
 
 static chl_status read_radar(const recording *self, chl_error *error) {
-    json_t *radar = json_object_get(self->global, "chirpline:radar");
-    if (radar && (!json_is_object(radar) || json_object_size(radar) > MAX_RADAR_KEYS))
-        return chl_fail(error, CHL_INVALID,
-                        "chirpline:radar: expected an object with the keys of a radar file");
     CHL_TRY(chl_options_create(&self->input->radar, error));
-    CHL_TRY(set_radar_key(self, "sample_rate_hz", json_object_get(self->global, "core:sample_rate"),
-                          error));
-    CHL_TRY(set_radar_key(self, "carrier_hz",
+    chl_options *radar = self->input->radar;
+    CHL_TRY(chl_json_to_setting(radar, "sample_rate_hz",
+                                json_object_get(self->global, "core:sample_rate"), self->meta_path,
+                                error));
+    CHL_TRY(chl_json_to_setting(radar, "carrier_hz",
                           json_object_get(json_array_get(self->captures, 0), "core:frequency"),
-                          error));
-    for (void *at = json_object_iter(radar); at; at = json_object_iter_next(radar, at))
-        CHL_TRY(set_radar_key(self, json_object_iter_key(at), json_object_iter_value(at), error));
+                          self->meta_path, error));
+    CHL_TRY(chl_json_to_radar(radar, self->global, "chirpline:radar", self->meta_path, error));
     if (!self->input->radar->first) {
         chl_options_destroy(self->input->radar);
         self->input->radar = NULL;
@@ -123,6 +129,10 @@ static chl_status measure_data(recording *self, int64_t *first_header, bool *sca
             *scattered = true;
     }
     self->data_bytes = self->input->file_bytes - skipped;
+    /* A live recording may still be growing, or have been cut off within a pulse. */
+    const int64_t pulses = self->data_bytes / self->sample_bytes / self->pulse_samples;
+    if (pulses > 0 && json_is_true(json_object_get(self->global, "chirpline:live")))
+        self->data_bytes = pulses * self->pulse_samples * self->sample_bytes;
     if (self->data_bytes <= 0 || self->data_bytes % self->sample_bytes)
         return chl_fail(error, CHL_INVALID,
                         "truncated: expected whole samples of %" PRId64 " bytes and %" PRId64
@@ -143,8 +153,10 @@ static chl_status gather(void *context, int file, chl_error *error) {
         CHL_TRY(
             get_count(json_array_get(self->captures, i + 1), "core:sample_start", &next, error));
         skipped += header;
-        const int64_t end =
-            i + 1 < captures ? (next - origin) * self->sample_bytes : self->data_bytes;
+        /* The clamp keeps the product in range, and an absurd start still outside the data. */
+        const int64_t count =
+            chl_clamp(next - origin, -1, self->data_bytes / self->sample_bytes + 1);
+        const int64_t end = i + 1 < captures ? count * self->sample_bytes : self->data_bytes;
         if (end < done || end > self->data_bytes)
             return chl_fail(error, CHL_INVALID,
                             "capture %zu: expected a core:sample_start that follows the one "
@@ -165,9 +177,10 @@ static chl_status open_described(recording *self, chl_error *error) {
     chl_input *input = self->input;
     int64_t channels = 1, samples = input->config.samples, offset = 0;
     CHL_TRY(get_count(self->global, "core:num_channels", &channels, error));
-    if (channels != 1)
-        return chl_fail(error, CHL_INVALID,
-                        "core:num_channels: expected one channel, found %" PRId64, channels);
+    if (channels < 1 || channels > CHL_TILE_SAMPLES)
+        return chl_fail(error, CHL_INVALID, "core:num_channels: expected 1 to %d, found %" PRId64,
+                        CHL_TILE_SAMPLES, channels);
+    CHL_TRY(check_extension(self->global, error));
     const chl_scalar *scalar;
     bool big_endian, scattered = false;
     CHL_TRY(find_scalar(self->global, &scalar, &big_endian, error));
@@ -179,12 +192,18 @@ static chl_status open_described(recording *self, chl_error *error) {
                         "chirpline:samples in \"global\"");
     CHL_TRY(read_radar(self, error));
     CHL_TRY(open_data(self, error));
-    self->sample_bytes = (int64_t)2 * scalar->bytes;
+    self->sample_bytes = channels * 2 * scalar->bytes;
+    self->pulse_samples = samples;
     CHL_TRY(measure_data(self, &offset, &scattered, error));
     const chl_shape shape = {1, {self->data_bytes / self->sample_bytes}, .is_complex = true};
     CHL_TRY(chl_layout_from_shape(&input->layout, &shape, scalar, scattered ? 0 : offset, samples,
                                   error));
     input->layout.big_endian = big_endian;
+    input->layout.lines *= channels;
+    input->layout.channels = channels;
+    input->layout.multiplexed = channels > 1;
+    input->uv_per_count =
+        json_number_value(json_object_get(self->global, "chirpline:uv_per_count"));
     return scattered ? chl_input_unpack(input, self->data_bytes, gather, self, error) : CHL_OK;
 }
 
@@ -208,4 +227,36 @@ chl_status chl_sigmf_open(chl_input *input, chl_error *error) {
     const chl_status status = open_described(&self, error);
     json_decref(meta);
     return status;
+}
+
+json_t *chl_sigmf_describe(const chl_array *whole, bool live, const json_t *description) {
+    const json_t *radar = json_object_get(description, "radar");
+    char type[16], recorder[32], version[16];
+    snprintf(type, sizeof type, "%s%s", chl_type_name(whole->type),
+             whole->type == CHL_CI8 ? "" : "_le");
+    snprintf(recorder, sizeof recorder, "Chirpline %s", chl_version());
+    snprintf(version, sizeof version, "%d.1.0", EXTENSION_MAJOR);
+    json_t *global = json_pack(
+        "{s:s, s:s, s:O*, s:I, s:s, s:[{s:s, s:s, s:b}], s:I, s:b}", "core:version", SIGMF_VERSION,
+        "core:datatype", type, "core:sample_rate", json_object_get(radar, "sample_rate_hz"),
+        "core:num_channels", (json_int_t)whole->channels, "core:recorder", recorder,
+        "core:extensions", "name", "chirpline", "version", version, "optional", true,
+        "chirpline:samples", (json_int_t)whole->columns, "chirpline:live", live);
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)description, name, value) {
+        char key[80];
+        snprintf(key, sizeof key, "chirpline:%s", name);
+        if (json_object_set(global, key, value) != 0) {
+            json_decref(global);
+            return NULL;
+        }
+    }
+    json_t *frequency = json_object_get(radar, "carrier_hz");
+    if (!frequency)
+        frequency = json_object_get(radar, "start_hz");
+    if (json_number_value(frequency) > 1e12) /* the standard's limit */
+        frequency = NULL;
+    return json_pack("{s:o, s:[{s:i, s:O*}], s:[]}", "global", global, "captures",
+                     "core:sample_start", 0, "core:frequency", frequency, "annotations");
 }

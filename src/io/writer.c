@@ -62,7 +62,8 @@ static chl_status begin(chl_writer *self, image_format format, chl_error *error)
         return chl_png_create(self->rows, self->columns, &self->png, error);
     if (format == TIFF)
         return chl_tiff_write_header(self->image.descriptor, self->rows, self->columns, error);
-    return chl_npy_write_header(self->image.descriptor, self->rows, self->columns, error);
+    const chl_array whole = chl_array_view(NULL, CHL_CF32, self->rows, self->columns);
+    return chl_npy_write_header(self->image.descriptor, &whole, error);
 }
 
 chl_status chl_writer_open(const char *path, int64_t rows, int64_t columns, chl_writer **writer,
@@ -125,27 +126,6 @@ chl_status chl_writer_append(chl_writer *writer, const chl_array *rows, chl_erro
     return blame(writer, append(writer, rows, error), error);
 }
 
-/* jansson prints 17 digits, from which every double comes back exactly. */
-static chl_status write_sidecar(chl_writer *self, const json_t *description, chl_error *error) {
-    json_t *document = json_pack("{s:s, s:i}", "format", CHL_SIDECAR_FORMAT, "format_version",
-                                 CHL_SIDECAR_VERSION);
-    const bool merged = json_object_update_missing(document, (json_t *)description) == 0;
-    const size_t size = merged ? json_dumpb(document, NULL, 0, JSON_INDENT(2)) : 0;
-    char *text = size ? chl_alloc(size + 1, 1, error) : NULL;
-    chl_status status = CHL_OK;
-    if (!text || json_dumpb(document, text, size, JSON_INDENT(2)) != size)
-        status = chl_fail(error, CHL_FAILED, "%.400s: out of memory", self->sidecar_path);
-    else
-        text[size] = '\n';
-    if (status == CHL_OK)
-        status = chl_atomic_file_open(&self->sidecar, self->sidecar_path, error);
-    if (status == CHL_OK)
-        status = chl_atomic_file_write(&self->sidecar, text, size + 1, error);
-    chl_free(text);
-    json_decref(document);
-    return status;
-}
-
 chl_status chl_writer_commit(chl_writer *writer, const json_t *description, chl_error *error) {
     if (writer->rows_done != writer->rows)
         return chl_fail(error, CHL_FAILED, "%.400s: expected %" PRId64 " rows, received %" PRId64,
@@ -154,7 +134,7 @@ chl_status chl_writer_commit(chl_writer *writer, const json_t *description, chl_
         CHL_TRY(blame(writer, chl_png_write(writer->png, writer->image.descriptor, error), error));
     const bool described = description && writer->sidecar_path[0];
     if (described)
-        CHL_TRY(write_sidecar(writer, description, error));
+        CHL_TRY(chl_sidecar_write(&writer->sidecar, writer->sidecar_path, CHL_SIDECAR_IMAGE, description, error));
     CHL_TRY(chl_atomic_file_commit(&writer->image, described ? &writer->sidecar : NULL, error));
     if (!described && writer->sidecar_path[0])
         unlink(writer->sidecar_path); /* an earlier one would describe the wrong image */

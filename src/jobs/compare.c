@@ -65,6 +65,11 @@ static chl_status check_axis(const comparison *self, const char *first_key, cons
 
 static chl_status check_alike(const comparison *self, chl_error *error) {
     const chl_image_file *a = &self->images[0], *b = &self->images[1];
+    const int64_t channels[2] = {chl_reader_describe(a->reader)->channels,
+                                 chl_reader_describe(b->reader)->channels};
+    if (channels[0] != channels[1])
+        return chl_fail(error, CHL_INVALID, "the channels differ: %s has %ld and %s has %ld",
+                        a->path, (long)channels[0], b->path, (long)channels[1]);
     if (a->rows != b->rows || a->columns != b->columns)
         return chl_fail(error, CHL_INVALID,
                         "the shapes differ: %s is %ld x %ld and %s is %ld x %ld", a->path,

@@ -1,5 +1,6 @@
 /* The focus job: raw stripmap echoes in a file to an image in a file. */
 #include "core/memory.h"
+#include "io/file.h"
 #include "io/gain.h"
 #include "io/writer.h"
 #include "jobs/focus_estimates.h"
@@ -7,8 +8,6 @@
 #include "jobs/registry.h"
 #include "radar/physics.h"
 #include "stream/executor.h"
-
-#include <sys/stat.h>
 
 /* Approximations that leave more than this at the band's edge raise the sidelobes visibly. */
 #define WARNED_PHASE_ERROR_RAD (CHL_PI / 4)
@@ -51,12 +50,6 @@ typedef struct job_state {
     json_t *description;
 } job_state;
 
-static bool same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 /* Whatever can be refused without reading the echoes is refused here. */
 static chl_status take_options(job_state *job, const chl_options *options, chl_error *error) {
     chl_focus_pipeline *pipeline = &job->pipeline;
@@ -67,7 +60,7 @@ static chl_status take_options(job_state *job, const chl_options *options, chl_e
     CHL_TRY(chl_looks_parse(pipeline->multilook.looks, &job->looks, error));
     if (job->looks.rows * job->looks.columns == 1)
         pipeline->multilook.looks = NULL;
-    if (same_file(job->settings.input, job->settings.output))
+    if (chl_file_same(job->settings.input, job->settings.output))
         return chl_fail(error, CHL_INVALID, "%s: the output would replace the input",
                         job->settings.output);
     CHL_TRY(chl_writer_check(job->settings.output, error));
@@ -80,6 +73,7 @@ static chl_status open_input(job_state *job, const chl_options *options, chl_err
     const size_t memory = job->settings.memory ? job->settings.memory : chl_memory_limit() / 2;
     CHL_TRY(chl_reader_open(job->settings.input, options, memory / 8, &source->reader, error));
     const chl_reader_info *info = chl_reader_describe(source->reader);
+    CHL_TRY(chl_reader_expect_one_channel(source->reader, error));
     CHL_TRY(chl_radar_gather(info->radar, job->settings.radar, options, &job->radar_options,
                              &job->radar, error));
     if ((double)info->columns * job->radar.prf_hz > 1.001 * job->radar.sample_rate_hz)

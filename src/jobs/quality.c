@@ -141,6 +141,7 @@ static chl_status measure(measurement *self, const chl_options *options, chl_rep
     if (settings.at && settings.points != 1)
         return chl_fail(error, CHL_INVALID, "--at measures one point, so leave out --points");
     CHL_TRY(chl_image_file_open(settings.input, options, &self->file, error));
+    CHL_TRY(chl_reader_expect_one_channel(self->file.reader, error));
     int64_t place[2] = {0, 0};
     if (settings.at && parse_place(settings.at, &self->file, place, error) != CHL_OK)
         return chl_setting_blame(chl_options_find(options, "at"), error);

@@ -108,7 +108,7 @@ def spoilt(value):
         (ECHOES.real, "found a real float64 array of 12 x 20"),
         (np.array({"a": 1}), "pickled"),
         (np.array(["ab"]), "<U2"),
-        (np.stack([ECHOES] * 3), "found 3 x 12 x 20"),
+        (np.stack([[ECHOES] * 3] * 2), "found 2 x 3 x 12 x 20"),
         (ECHOES[:0], "empty"),
         (spoilt(np.nan).astype("c8"), "NaN at row 7, column 3"),
         (np.asfortranarray(spoilt(complex(0, np.inf)), "c8"), "infinity at row 7, column 3"),
@@ -307,7 +307,7 @@ def test_sigmf_names_headers_and_trailer(reads):
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"core:num_channels": 2}, "core:num_channels"),
+        ({"core:num_channels": 0}, "core:num_channels"),
         ({"core:datatype": "ri16_le"}, "real"),
         ({"core:datatype": "ci16"}, "found ci16"),
         ({"chirpline:samples": 0}, "--samples"),

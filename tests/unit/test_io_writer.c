@@ -246,7 +246,7 @@ static void sidecars_round_trip_and_are_checked(void **state) {
     assert_ok(write_image("out.png", nextafter(0.1, 1)));
     assert_ok(chl_sidecar_read(scratch_path("out.png"), &description, &last_error));
     assert_true(number_in(description, "first_time_s") == nextafter(0.1, 1));
-    assert_true(number_in(description, "format_version") == CHL_SIDECAR_VERSION);
+    assert_true(number_in(description, "format_version") == 1);
     json_decref(description);
 
     const char *const cases[][2] = {{"{\"format_version\": 2}", "newer"},

@@ -1,0 +1,77 @@
+#include "io/csv_writer.h"
+
+#include "core/text.h"
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { FIELD_BYTES = 40 }; /* a sign, 19 digits, a point, 12 decimals and a comma fit */
+
+static char *put_digits(char *at, uint64_t number, int least) {
+    char digits[20];
+    int count = 0;
+    for (; number || count < least; number /= 10)
+        digits[count++] = (char)('0' + number % 10);
+    while (count)
+        *at++ = digits[--count];
+    return at;
+}
+
+/* printf would follow the caller's locale, and take longer than making the echoes. */
+static char *put_number(char *at, double value, int decimals) {
+    static const double scales[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12};
+    if (isnan(value))
+        return at;
+    const double size = fabs(value);
+    if (size >= 0x1p63)
+        return stpcpy(at, value < 0 ? "-inf" : "inf");
+    uint64_t whole = (uint64_t)size;
+    uint64_t fraction = (uint64_t)llrint((size - (double)whole) * scales[decimals]);
+    if (fraction == (uint64_t)scales[decimals]) {
+        whole++;
+        fraction = 0;
+    }
+    if (value < 0 && (whole || fraction))
+        *at++ = '-';
+    at = put_digits(at, whole, 1);
+    if (!fraction)
+        return at;
+    *at++ = '.';
+    at = put_digits(at, fraction, decimals);
+    while (at[-1] == '0')
+        at--;
+    return at;
+}
+
+chl_status chl_csv_writer_open(chl_csv_writer *writer, const char *path, bool live,
+                               const chl_csv_column *columns, int column_count, chl_error *error) {
+    writer->columns = columns;
+    writer->column_count = column_count;
+    writer->buffer[0] = '\0';
+    for (int i = 0; i < column_count; i++)
+        chl_text_append(writer->buffer, sizeof writer->buffer, "%s%c", columns[i].name,
+                        i + 1 < column_count ? ',' : '\n');
+    writer->held = strlen(writer->buffer);
+    CHL_TRY(live ? chl_atomic_file_open_live(&writer->file, path, error)
+                 : chl_atomic_file_open(&writer->file, path, error));
+    return chl_csv_writer_flush(writer, error);
+}
+
+chl_status chl_csv_writer_add(chl_csv_writer *writer, const double *values, chl_error *error) {
+    if ((size_t)writer->column_count * FIELD_BYTES > sizeof writer->buffer - writer->held)
+        CHL_TRY(chl_csv_writer_flush(writer, error));
+    char *at = writer->buffer + writer->held;
+    for (int i = 0; i < writer->column_count; i++) {
+        at = put_number(at, values[i], writer->columns[i].decimals);
+        *at++ = i + 1 < writer->column_count ? ',' : '\n';
+    }
+    writer->held = (size_t)(at - writer->buffer);
+    return CHL_OK;
+}
+
+chl_status chl_csv_writer_flush(chl_csv_writer *writer, chl_error *error) {
+    const size_t size = writer->held;
+    writer->held = 0;
+    return chl_atomic_file_write(&writer->file, writer->buffer, size, error);
+}

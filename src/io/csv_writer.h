@@ -1,0 +1,31 @@
+/* Writes a table of numbers, with a decimal point whatever the locale. */
+#ifndef CHL_IO_CSV_WRITER_H
+#define CHL_IO_CSV_WRITER_H
+
+#include "io/atomic_file.h"
+
+typedef struct chl_csv_column {
+    const char *name;
+    int decimals; /* at most 12; zeros at the end are left out */
+} chl_csv_column;
+
+/* All zeros is a closed one. Flush it, and then commit and close `file`. */
+typedef struct chl_csv_writer {
+    chl_atomic_file file;
+    const chl_csv_column *columns;
+    int column_count;
+    size_t held;
+    char buffer[1 << 16]; /* whole lines only, so that a live file ends with one */
+} chl_csv_writer;
+
+/* Starts with the names of the columns, of which there are at most 100. A `live` file appears as
+ * it is flushed; any other, when it is committed. */
+chl_status chl_csv_writer_open(chl_csv_writer *writer, const char *path, bool live,
+                               const chl_csv_column *columns, int column_count, chl_error *error);
+
+/* Adds a line with a value for each column. NAN leaves its field empty. */
+chl_status chl_csv_writer_add(chl_csv_writer *writer, const double *values, chl_error *error);
+
+chl_status chl_csv_writer_flush(chl_csv_writer *writer, chl_error *error);
+
+#endif
