@@ -6,11 +6,13 @@
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static const command *const commands[] = {
-    &focus_command, &init_command,    &info_command,
+    &focus_command, &simulate_command, &init_command,    &info_command,
     &bench_command, &quality_command, &compare_command,
 };
 
@@ -66,6 +68,36 @@ static void show_warning(void *drawn, const char *text) {
     fprintf(stderr, "chirpline: warning: %s\n", text);
 }
 
+/* When the first signal came, in milliseconds; 0 before. */
+static atomic_llong signalled_ms;
+
+/* A later signal ends a job that is stuck, as on a pipe that nobody reads. One that follows at once
+ * does not, since `timeout` and others signal both a process and its group. */
+static void note_signal(int number) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    const long long now_ms = 1 + now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+    long long first_ms = 0;
+    if (!atomic_compare_exchange_strong(&signalled_ms, &first_ms, now_ms) &&
+        now_ms - first_ms > 500) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+/* Only an endless job asks, so signals still end any other at once. */
+static int stopping(void *user) {
+    static atomic_flag listening = ATOMIC_FLAG_INIT;
+    (void)user;
+    if (!atomic_flag_test_and_set(&listening)) {
+        const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+        sigaction(SIGINT, &action, NULL);
+        sigaction(SIGTERM, &action, NULL);
+        signal(SIGPIPE, SIG_IGN);
+    }
+    return atomic_load(&signalled_ms) != 0;
+}
+
 static chl_status run_job(const command *self, const chl_options *options, const switches *found,
                           chl_error *error) {
     const chl_setting *output = chl_options_find(options, "output");
@@ -74,7 +106,7 @@ static chl_status run_job(const command *self, const chl_options *options, const
         return chl_fail(error, CHL_INVALID, "--json and -o - both need standard output");
     bool drawn = false;
     const bool bar = isatty(STDERR_FILENO) && !found->quiet;
-    const chl_observer observer = {show_warning, bar ? draw_bar : NULL, &drawn, NULL};
+    const chl_observer observer = {show_warning, bar ? draw_bar : NULL, &drawn, stopping};
     json_t *result;
     const chl_status status = chl_job_execute(self->job, options, &observer, &result, error);
     clear_bar(&drawn);

@@ -23,4 +23,10 @@ target_sources(chirpline_objects PRIVATE
                scene_interferers.c
                scene_platform.c
                scene_surfaces.c
-               scene_targets.c)
+               scene_targets.c
+               simulate.c
+               simulate_levels.c
+               simulate_review.c
+               simulate_sink.c
+               simulate_truth.c
+               simulate_watch.c)

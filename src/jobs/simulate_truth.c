@@ -1,0 +1,120 @@
+#include "jobs/simulate_truth.h"
+
+#include "sim/truth.h"
+
+#define DEGREES (180 / CHL_PI)
+
+static const chl_csv_column target_columns[] = {
+    {"frame", 0},       {"time_s", 12},           {"target", 0},
+    {"range_m", 6},     {"velocity_m_per_s", 6},  {"azimuth_deg", 6},
+    {"elevation_deg", 6}, {"x_m", 6},             {"y_m", 6},
+    {"z_m", 6},         {"snr_db", 3},            {"sample_snr_db", 3},
+    {"world_x_m", 6},   {"world_y_m", 6},         {"world_z_m", 6},
+};
+
+static const chl_csv_column navigation_columns[] = {
+    {"time_s", 12},  {"x_m", 9},       {"y_m", 9},     {"z_m", 9},
+    {"roll_deg", 9}, {"pitch_deg", 9}, {"yaw_deg", 9},
+};
+
+chl_status chl_truth_files_open(chl_truth_files *files, const chl_scene *scene,
+                                const char *const paths[CHL_TABLES], chl_error *error) {
+    files->scene = scene;
+    for (int i = 0; i < CHL_TABLES; i++) {
+        const bool targets = i == CHL_TABLE_TARGETS;
+        if (paths[i])
+            CHL_TRY(chl_csv_writer_open(
+                &files->tables[i], paths[i], !scene->pulses,
+                targets ? target_columns : navigation_columns,
+                (int)(targets ? CHL_COUNT(target_columns) : CHL_COUNT(navigation_columns)), error));
+    }
+    return CHL_OK;
+}
+
+/* Halfway from the start of the first pulse or ramp to the start of the last. */
+static double middle_s(const chl_radar *radar, int64_t first, int64_t count) {
+    const double last_turn_s =
+        radar->transmitters > 1 ? (double)(radar->transmitters - 1) * radar->chirp_period_s : 0;
+    return (chl_pulse_time_s(radar, first) + chl_pulse_time_s(radar, first + count - 1) +
+            last_turn_s) / 2;
+}
+
+/* The next radar frame, which has `count` pulses. */
+static chl_status write_frame(chl_truth_files *files, int64_t count, chl_error *error) {
+    const chl_scene *scene = files->scene;
+    const chl_radar *radar = &scene->radar;
+    const int64_t frame = files->frames++;
+    const double time_s = middle_s(radar, frame * radar->loops, count);
+    const double pulse_samples = radar->waveform == CHL_WAVEFORM_FMCW
+                                     ? (double)scene->samples
+                                     : radar->pulse_s * radar->sample_rate_hz;
+    const double gain_db = 10 * log10(pulse_samples * (double)count);
+    for (int64_t target = 0; target < scene->target_count; target++) {
+        const chl_sighting seen = chl_sight_target(scene, target, time_s);
+        if (!seen.exists)
+            continue;
+        const double snr_db = scene->noise_w > 0 ? 10 * log10(seen.power_w / scene->noise_w) : NAN;
+        const double line[CHL_COUNT(target_columns)] = {
+            (double)frame, time_s, (double)target, seen.range_m, seen.range_rate_m_per_s,
+            seen.azimuth * DEGREES, seen.elevation * DEGREES, seen.relative_m.x, seen.relative_m.y,
+            seen.relative_m.z, snr_db + gain_db, snr_db, seen.position_m.x, seen.position_m.y,
+            seen.position_m.z};
+        CHL_TRY(chl_csv_writer_add(&files->tables[CHL_TABLE_TARGETS], line, error));
+    }
+    return CHL_OK;
+}
+
+static chl_status write_fixes(chl_truth_files *files, chl_truth_table table,
+                              const chl_platform *platform, int64_t count, chl_error *error) {
+    for (int64_t i = 0; files->tables[table].file.open && i < count; i++) {
+        const double time_s = chl_pulse_time_s(&files->scene->radar, files->pulses + i);
+        const chl_fix fix = chl_platform_fix(platform, time_s, false);
+        const double line[CHL_COUNT(navigation_columns)] = {
+            time_s, fix.position_m.x, fix.position_m.y, fix.position_m.z, fix.roll * DEGREES,
+            fix.pitch * DEGREES, fix.yaw * DEGREES};
+        CHL_TRY(chl_csv_writer_add(&files->tables[table], line, error));
+    }
+    return CHL_OK;
+}
+
+static chl_status flush(chl_truth_files *files, chl_error *error) {
+    for (int i = 0; i < CHL_TABLES; i++)
+        if (files->tables[i].file.open)
+            CHL_TRY(chl_csv_writer_flush(&files->tables[i], error));
+    return CHL_OK;
+}
+
+chl_status chl_truth_files_advance(chl_truth_files *files, int64_t count, chl_error *error) {
+    const chl_scene *scene = files->scene;
+    CHL_TRY(write_fixes(files, CHL_TABLE_NAVIGATION, &scene->platform, count, error));
+    CHL_TRY(
+        write_fixes(files, CHL_TABLE_RECEIVER_NAVIGATION, &scene->receiver_platform, count, error));
+    files->pulses += count;
+    while (files->tables[CHL_TABLE_TARGETS].file.open &&
+           files->frames < files->pulses / scene->radar.loops)
+        CHL_TRY(write_frame(files, scene->radar.loops, error));
+    return flush(files, error);
+}
+
+chl_status chl_truth_files_finish(chl_truth_files *files, chl_error *error) {
+    const int64_t left = files->pulses % files->scene->radar.loops;
+    if (left && files->tables[CHL_TABLE_TARGETS].file.open)
+        CHL_TRY(write_frame(files, left, error));
+    CHL_TRY(flush(files, error));
+    for (int i = 0; i < CHL_TABLES; i++)
+        if (files->tables[i].file.open)
+            CHL_TRY(chl_atomic_file_finish(&files->tables[i].file, error));
+    return CHL_OK;
+}
+
+chl_status chl_truth_files_commit(chl_truth_files *files, chl_error *error) {
+    for (int i = 0; i < CHL_TABLES; i++)
+        if (files->tables[i].file.open)
+            CHL_TRY(chl_atomic_file_commit(&files->tables[i].file, NULL, error));
+    return CHL_OK;
+}
+
+void chl_truth_files_close(chl_truth_files *files) {
+    for (int i = 0; i < CHL_TABLES; i++)
+        chl_atomic_file_close(&files->tables[i].file);
+}
