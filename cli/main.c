@@ -13,7 +13,7 @@
 
 static const command *const commands[] = {
     &focus_command, &simulate_command, &init_command,    &info_command,
-    &bench_command, &quality_command, &compare_command,
+    &bench_command, &quality_command,  &compare_command,
 };
 
 double number_at(const json_t *object, const char *key) {

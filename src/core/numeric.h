@@ -7,7 +7,7 @@
 
 #ifdef __CUDACC__
 #define CHL_INLINE static inline __host__ __device__
-#define CHL_UNROLLED _Pragma("unroll")
+#define CHL_UNROLLED /* nvcc needs no telling */
 #else
 #define CHL_INLINE static inline __attribute__((always_inline))
 #define CHL_UNROLLED _Pragma("GCC unroll 16")

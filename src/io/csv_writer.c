@@ -20,7 +20,8 @@ static char *put_digits(char *at, uint64_t number, int least) {
 
 /* printf would follow the caller's locale, and take longer than making the echoes. */
 static char *put_number(char *at, double value, int decimals) {
-    static const double scales[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12};
+    static const double scales[] = {1,   1e1, 1e2, 1e3,  1e4,  1e5, 1e6,
+                                    1e7, 1e8, 1e9, 1e10, 1e11, 1e12};
     if (isnan(value))
         return at;
     const double size = fabs(value);

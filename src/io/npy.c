@@ -211,11 +211,11 @@ chl_status chl_npy_write_header(int file, const chl_array *whole, chl_error *err
     char bytes[SIZE] = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, SIZE - START, 0}, channels[24] = "";
     if (whole->channels > 1)
         snprintf(channels, sizeof channels, "%" PRId64 ", ", whole->channels);
-    const int length = snprintf(
-        bytes + START, SIZE - START,
-        "{'descr': '%s', 'fortran_order': False, 'shape': (%" PRId64 ", %s%" PRId64 "%s), }",
-        types[whole->type], whole->rows, channels, whole->columns,
-        whole->type == CHL_CF32 ? "" : ", 2");
+    const int length = snprintf(bytes + START, SIZE - START,
+                                "{'descr': '%s', 'fortran_order': False, 'shape': (%" PRId64
+                                ", %s%" PRId64 "%s), }",
+                                types[whole->type], whole->rows, channels, whole->columns,
+                                whole->type == CHL_CF32 ? "" : ", 2");
     memset(bytes + START + length, ' ', (size_t)(SIZE - START - length));
     bytes[SIZE - 1] = '\n';
     return chl_file_put(file, bytes, SIZE, error);

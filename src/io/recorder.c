@@ -86,10 +86,10 @@ static chl_status describe(chl_recorder *self, const names *found, const json_t 
     } else {
         document = json_pack("{s:I, s:I, s:I}", "pulses", (json_int_t)whole->rows, "channels",
                              (json_int_t)whole->channels, "samples", (json_int_t)whole->columns);
-        status = json_object_update(document, (json_t *)description) == 0
-                     ? chl_sidecar_write(&self->meta, found->meta, CHL_SIDECAR_ECHOES, document,
-                                         error)
-                     : chl_fail(error, CHL_FAILED, "%.400s: out of memory", found->meta);
+        status =
+            json_object_update(document, (json_t *)description) == 0
+                ? chl_sidecar_write(&self->meta, found->meta, CHL_SIDECAR_ECHOES, document, error)
+                : chl_fail(error, CHL_FAILED, "%.400s: out of memory", found->meta);
     }
     json_decref(document);
     return status;

@@ -1,4 +1,5 @@
-/* Writes echoes, [pulse][channel][sample], as they come: to SigMF, to .npy or to standard output. */
+/* Writes echoes, [pulse][channel][sample], as they come: to SigMF, to .npy or to standard output.
+ */
 #ifndef CHL_IO_RECORDER_H
 #define CHL_IO_RECORDER_H
 

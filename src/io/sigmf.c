@@ -85,9 +85,9 @@ static chl_status read_radar(const recording *self, chl_error *error) {
     CHL_TRY(chl_json_to_setting(radar, "sample_rate_hz",
                                 json_object_get(self->global, "core:sample_rate"), self->meta_path,
                                 error));
-    CHL_TRY(chl_json_to_setting(radar, "carrier_hz",
-                          json_object_get(json_array_get(self->captures, 0), "core:frequency"),
-                          self->meta_path, error));
+    CHL_TRY(chl_json_to_setting(
+        radar, "carrier_hz", json_object_get(json_array_get(self->captures, 0), "core:frequency"),
+        self->meta_path, error));
     CHL_TRY(chl_json_to_radar(radar, self->global, "chirpline:radar", self->meta_path, error));
     if (!self->input->radar->first) {
         chl_options_destroy(self->input->radar);

@@ -134,7 +134,8 @@ chl_status chl_writer_commit(chl_writer *writer, const json_t *description, chl_
         CHL_TRY(blame(writer, chl_png_write(writer->png, writer->image.descriptor, error), error));
     const bool described = description && writer->sidecar_path[0];
     if (described)
-        CHL_TRY(chl_sidecar_write(&writer->sidecar, writer->sidecar_path, CHL_SIDECAR_IMAGE, description, error));
+        CHL_TRY(chl_sidecar_write(&writer->sidecar, writer->sidecar_path, CHL_SIDECAR_IMAGE,
+                                  description, error));
     CHL_TRY(chl_atomic_file_commit(&writer->image, described ? &writer->sidecar : NULL, error));
     if (!described && writer->sidecar_path[0])
         unlink(writer->sidecar_path); /* an earlier one would describe the wrong image */

@@ -75,7 +75,8 @@ static chl_status describe_file(const config *settings, const chl_reader_info *i
     json_object_update_new(
         result, json_pack("{s:o, s:s, s:s, s:I, s:I, s:I}", "file", chl_json_text(settings->input),
                           "format", info->format, "type", info->stored_type, "rows",
-                          (json_int_t)(info->rows / info->channels), "channels", (json_int_t)info->channels, "columns", (json_int_t)info->columns));
+                          (json_int_t)(info->rows / info->channels), "channels",
+                          (json_int_t)info->channels, "columns", (json_int_t)info->columns));
     if (info->uv_per_count > 0)
         json_object_set_new(result, "uv_per_count", json_real(info->uv_per_count));
     if (info->variable)

@@ -173,16 +173,15 @@ static void summarise(const job_state *job, double run_s, bool warned_of_clippin
             json_object_set_new(result, table_keys[i], chl_json_text(job->sink.tables[i]));
     json_object_update(result, json_object_get(job->description, "simulation"));
     json_object_update_new(
-        result,
-        json_pack("{s:s, s:s, s:I, s:I, s:I, s:s, s:O, s:f, s:I, s:b, s:f, s:o, s:o, s:O}",
-                  "device", job->device.label, "device_name", job->device.description, "pulses",
-                  (json_int_t)pulses, "channels", (json_int_t)frame->channels, "samples",
-                  (json_int_t)frame->columns, "type", chl_type_name(frame->type), "uv_per_count",
-                  json_object_get(job->description, "uv_per_count"), "saturated_fraction",
-                  saturated, "block_pulses", (json_int_t)frame->rows, "endless", !scene->pulses,
-                  "duration_s", duration_s, "bytes_per_s", chl_json_real(bytes / run_s),
-                  "real_time_factor", chl_json_real(duration_s / run_s), "radar",
-                  job->file.radar_keys));
+        result, json_pack("{s:s, s:s, s:I, s:I, s:I, s:s, s:O, s:f, s:I, s:b, s:f, s:o, s:o, s:O}",
+                          "device", job->device.label, "device_name", job->device.description,
+                          "pulses", (json_int_t)pulses, "channels", (json_int_t)frame->channels,
+                          "samples", (json_int_t)frame->columns, "type", chl_type_name(frame->type),
+                          "uv_per_count", json_object_get(job->description, "uv_per_count"),
+                          "saturated_fraction", saturated, "block_pulses", (json_int_t)frame->rows,
+                          "endless", !scene->pulses, "duration_s", duration_s, "bytes_per_s",
+                          chl_json_real(bytes / run_s), "real_time_factor",
+                          chl_json_real(duration_s / run_s), "radar", job->file.radar_keys));
 }
 
 static chl_status simulate(job_state *job, const chl_options *options, chl_report *report,

@@ -64,7 +64,8 @@ double chl_levels_add_surface(chl_levels *levels, const chl_scene *scene,
     const double west = reach_m(scene, lit, (chl_vector){-1, 0, 0}, half_x - inward.x);
     const double south = reach_m(scene, lit, (chl_vector){0, -1, 0}, half_y - inward.y);
     const double dx = (west + reach_m(scene, lit, (chl_vector){1, 0, 0}, half_x + inward.x)) / GRID;
-    const double dy = (south + reach_m(scene, lit, (chl_vector){0, 1, 0}, half_y + inward.y)) / GRID;
+    const double dy =
+        (south + reach_m(scene, lit, (chl_vector){0, 1, 0}, half_y + inward.y)) / GRID;
 
     /* A sample holds the ground within one pulse's length, or for FMCW all of it. */
     const bool fmcw = scene->radar.waveform == CHL_WAVEFORM_FMCW;
@@ -83,7 +84,8 @@ double chl_levels_add_surface(chl_levels *levels, const chl_scene *scene,
     /* Ground that is shallower than a bin may fill it, or straddle two. */
     for (int bin = 0; bin <= BINS; bin++)
         most_w = fmax(most_w, bins[bin] + bins[bin + 1]);
-    const double depth = fmin(hypot(GRID * dx, GRID * dy) / chl_sample_step_m(&scene->radar), width);
+    const double depth =
+        fmin(hypot(GRID * dx, GRID * dy) / chl_sample_step_m(&scene->radar), width);
     const double power = most_w * (fmcw ? 1 : fmin(length / depth, 1)) * surface->sigma0 *
                          brightness(surface) * CHL_SQUARED_UV_PER_W;
     /* A gamma texture has the variance 1 / shape; allow for three deviations. */

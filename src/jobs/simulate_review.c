@@ -62,7 +62,8 @@ static void judge_window(review *self, const chl_watch *watch) {
         find(self, kind,
              "is %s beyond the maximum range of %.5g m: at %.4g s it is at %.5g m, and its beat of "
              "%.4g Hz is outside 0 to %g Hz",
-             how, CHL_LIGHT_M_PER_S * radar->sample_rate_hz / (2 * fabs(radar->chirp_rate_hz_per_s)),
+             how,
+             CHL_LIGHT_M_PER_S * radar->sample_rate_hz / (2 * fabs(radar->chirp_rate_hz_per_s)),
              worst->time_s, worst->seen.range_m, worst->seen.place * radar->sample_rate_hz,
              radar->sample_rate_hz);
         return;
@@ -154,8 +155,9 @@ static chl_watch watch_surface(const review *self, const chl_surface *surface) {
         scene->radar.waveform == CHL_WAVEFORM_FMCW ? 0.5 : (double)scene->samples / 2;
     chl_watch all = {0};
     double centre[2] = {0.5, 0.5}, size = 1, top = -INFINITY;
-    for (int zoom = 0; zoom < SURFACE_ZOOMS && (all.best.seen.pattern < CHL_BEAM_EDGE ||
-                                                !all.strongest.seen.power_w); zoom++) {
+    for (int zoom = 0; zoom < SURFACE_ZOOMS &&
+                       (all.best.seen.pattern < CHL_BEAM_EDGE || !all.strongest.seen.power_w);
+         zoom++) {
         const double corner[2] = {centre[0] - size / 2, centre[1] - size / 2};
         for (int i = 0; i <= SURFACE_STEPS; i++)
             for (int j = 0; j <= SURFACE_STEPS; j++) {
@@ -211,8 +213,9 @@ static bool judge_levels(review *self) {
     }
     const bool noise_clips = 2 * noise_uv > scene->full_scale_uv;
     if (noise_clips)
-        chl_warn(self->report, "the noise clips: I and Q have %.4g uV rms, and full_scale_uv is %.4g",
-                 noise_uv, scene->full_scale_uv);
+        chl_warn(self->report,
+                 "the noise clips: I and Q have %.4g uV rms, and full_scale_uv is %.4g", noise_uv,
+                 scene->full_scale_uv);
     return noise_clips || self->findings[0][CLIPPED].count || self->findings[1][CLIPPED].count;
 }
 
@@ -228,7 +231,8 @@ static void warn(review *self) {
             if (found->count)
                 chl_warn(self->report, "%s", found->text);
         }
-    if (!scene->target_count && !scene->surface_count && !scene->interferer_count && !scene->noise_w)
+    if (!scene->target_count && !scene->surface_count && !scene->interferer_count &&
+        !scene->noise_w)
         chl_warn(self->report, "the scene is empty: with no targets, surfaces, interferers or "
                                "noise, every sample is 0");
 }
@@ -238,8 +242,8 @@ static chl_status review_all(review *self, chl_error *error) {
     self->watcher = chl_watcher_make(scene, scene->leg_count);
     for (self->index = 0; self->index < scene->target_count; self->index++)
         CHL_TRY(review_target(self, error));
-    self->watcher = chl_watcher_make(scene, scene->surface_count * (SURFACE_STEPS + 1) *
-                                                (SURFACE_STEPS + 1));
+    self->watcher =
+        chl_watcher_make(scene, scene->surface_count * (SURFACE_STEPS + 1) * (SURFACE_STEPS + 1));
     self->of_surfaces = true;
     for (self->index = 0; self->index < scene->surface_count; self->index++)
         review_surface(self);

@@ -5,11 +5,21 @@
 #define DEGREES (180 / CHL_PI)
 
 static const chl_csv_column target_columns[] = {
-    {"frame", 0},       {"time_s", 12},           {"target", 0},
-    {"range_m", 6},     {"velocity_m_per_s", 6},  {"azimuth_deg", 6},
-    {"elevation_deg", 6}, {"x_m", 6},             {"y_m", 6},
-    {"z_m", 6},         {"snr_db", 3},            {"sample_snr_db", 3},
-    {"world_x_m", 6},   {"world_y_m", 6},         {"world_z_m", 6},
+    {"frame", 0},
+    {"time_s", 12},
+    {"target", 0},
+    {"range_m", 6},
+    {"velocity_m_per_s", 6},
+    {"azimuth_deg", 6},
+    {"elevation_deg", 6},
+    {"x_m", 6},
+    {"y_m", 6},
+    {"z_m", 6},
+    {"snr_db", 3},
+    {"sample_snr_db", 3},
+    {"world_x_m", 6},
+    {"world_y_m", 6},
+    {"world_z_m", 6},
 };
 
 static const chl_csv_column navigation_columns[] = {
@@ -36,7 +46,8 @@ static double middle_s(const chl_radar *radar, int64_t first, int64_t count) {
     const double last_turn_s =
         radar->transmitters > 1 ? (double)(radar->transmitters - 1) * radar->chirp_period_s : 0;
     return (chl_pulse_time_s(radar, first) + chl_pulse_time_s(radar, first + count - 1) +
-            last_turn_s) / 2;
+            last_turn_s) /
+           2;
 }
 
 /* The next radar frame, which has `count` pulses. */
@@ -54,11 +65,21 @@ static chl_status write_frame(chl_truth_files *files, int64_t count, chl_error *
         if (!seen.exists)
             continue;
         const double snr_db = scene->noise_w > 0 ? 10 * log10(seen.power_w / scene->noise_w) : NAN;
-        const double line[CHL_COUNT(target_columns)] = {
-            (double)frame, time_s, (double)target, seen.range_m, seen.range_rate_m_per_s,
-            seen.azimuth * DEGREES, seen.elevation * DEGREES, seen.relative_m.x, seen.relative_m.y,
-            seen.relative_m.z, snr_db + gain_db, snr_db, seen.position_m.x, seen.position_m.y,
-            seen.position_m.z};
+        const double line[CHL_COUNT(target_columns)] = {(double)frame,
+                                                        time_s,
+                                                        (double)target,
+                                                        seen.range_m,
+                                                        seen.range_rate_m_per_s,
+                                                        seen.azimuth * DEGREES,
+                                                        seen.elevation * DEGREES,
+                                                        seen.relative_m.x,
+                                                        seen.relative_m.y,
+                                                        seen.relative_m.z,
+                                                        snr_db + gain_db,
+                                                        snr_db,
+                                                        seen.position_m.x,
+                                                        seen.position_m.y,
+                                                        seen.position_m.z};
         CHL_TRY(chl_csv_writer_add(&files->tables[CHL_TABLE_TARGETS], line, error));
     }
     return CHL_OK;
@@ -70,8 +91,9 @@ static chl_status write_fixes(chl_truth_files *files, chl_truth_table table,
         const double time_s = chl_pulse_time_s(&files->scene->radar, files->pulses + i);
         const chl_fix fix = chl_platform_fix(platform, time_s, false);
         const double line[CHL_COUNT(navigation_columns)] = {
-            time_s, fix.position_m.x, fix.position_m.y, fix.position_m.z, fix.roll * DEGREES,
-            fix.pitch * DEGREES, fix.yaw * DEGREES};
+            time_s,           fix.position_m.x,   fix.position_m.y,
+            fix.position_m.z, fix.roll * DEGREES, fix.pitch * DEGREES,
+            fix.yaw * DEGREES};
         CHL_TRY(chl_csv_writer_add(&files->tables[table], line, error));
     }
     return CHL_OK;

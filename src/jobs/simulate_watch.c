@@ -171,7 +171,8 @@ static void approach(const stretch *self, const chl_leg *leg, const chl_platform
             self->watch->closest_m = chl_vector_length(offset);
             self->watch->closest_s = time_s;
         }
-        const chl_vector moved = chl_vector_minus(offset_m(leg, platform, time_s + delta_s), offset);
+        const chl_vector moved =
+            chl_vector_minus(offset_m(leg, platform, time_s + delta_s), offset);
         const double square = chl_vector_dot(moved, moved);
         const double wait_s = square > 0 ? -delta_s * chl_vector_dot(offset, moved) / square : 0;
         const double next_s = fmax(self->first_s, fmin(time_s + wait_s, last_s));

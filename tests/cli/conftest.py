@@ -54,3 +54,12 @@ def data():
     if os.environ.get("CHIRPLINE_REQUIRE_DATA"):
         pytest.fail("CHIRPLINE_DATA does not name a folder")
     pytest.skip("set CHIRPLINE_DATA to run the tests on real data")
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    """Without a GPU a test is skipped, unless CHIRPLINE_REQUIRE_GPU is set."""
+    words = Command.path, "bench", "--size", "64", "--device", "cuda"
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    if done.returncode == 2:
+        (pytest.fail if os.environ.get("CHIRPLINE_REQUIRE_GPU") else pytest.skip)(done.stderr)

@@ -64,6 +64,12 @@ def test_bench_reports_both_algorithms_beside_a_ceiling(chirpline):
     assert "1024" in chirpline.refuses("bench", "--size", "1000")
 
 
+def test_bench_refuses_flags_of_the_other_benchmark(chirpline):
+    assert "bench simulate" in chirpline.refuses("bench", "--ablate")
+    assert "bench focus" in chirpline.refuses("bench", "simulate", "--size", "64")
+    assert "needs a GPU" in chirpline.refuses("bench", "simulate", "--ablate", "--device", "cpu")
+
+
 def test_array_example_finds_its_point(chirpline):
     example = chirpline.path.parent / "examples" / "focus_array"
     done = subprocess.run([example], capture_output=True, text=True, check=True)

@@ -1,7 +1,5 @@
 """The focus command on a GPU, against the same command on the CPU."""
 
-import os
-
 import numpy as np
 import pytest
 
@@ -27,15 +25,6 @@ def write_echoes(folder, pulses, samples):
     np.savetxt(folder / "gain.txt", random.uniform(-6, 6, pulses))
     (folder / "radar.yaml").write_text(AIRBORNE + "pulse_gain_db: gain.txt\n")
     return "focus", "echoes.npy", "--radar", "radar.yaml"
-
-
-@pytest.fixture
-def gpu(chirpline, tmp_path):
-    """Without a GPU a test is skipped, unless CHIRPLINE_REQUIRE_GPU is set."""
-    words = *write_echoes(tmp_path, 16, 16), "-o", "probe.npy"
-    if chirpline.json(*words)["device"] == "cpu":
-        reason = chirpline.refuses(*words, "--device", "cuda")
-        (pytest.fail if os.environ.get("CHIRPLINE_REQUIRE_GPU") else pytest.skip)(reason)
 
 
 def compare_devices(chirpline, *words):

@@ -229,6 +229,91 @@ static void a_failing_stage_stops_the_rest(void **state) {
     assert_int_equal(flushes, 1);
 }
 
+/* A source whose rows hold their own numbers, which reach it through each row's parameters. */
+static chl_status plan_numbers(const void *config, const chl_port *in, void *plan,
+                               chl_layout *layout, chl_error *error) {
+    (void)in, (void)plan, (void)error;
+    layout->out.fields[CHL_FIELD_SAMPLES] = chl_array_view(NULL, CHL_F32, 20, COLUMNS);
+    layout->out.length = *(const int64_t *)config;
+    layout->row_parameter_bytes = sizeof(float);
+    layout->parameter_bytes = 20 * sizeof(float);
+    return CHL_OK;
+}
+
+static void prepare_numbers(const void *plan, const chl_frame *in, chl_frame *out,
+                            void *parameters) {
+    (void)plan, (void)in;
+    for (int64_t row = 0; row < out->fields[CHL_FIELD_SAMPLES].rows; row++)
+        ((float *)parameters)[row] = (float)(out->first_row + row);
+}
+
+static chl_status create_numbers(const void *plan, struct chl_context *context, void **state,
+                                 chl_error *error) {
+    (void)plan, (void)context, (void)state, (void)error;
+    return CHL_OK;
+}
+
+static int executions;
+
+static chl_status execute_numbers(void *state, struct chl_context *context, const chl_frame *in,
+                                  const chl_frame *out, const void *parameters, chl_error *error) {
+    (void)state, (void)context, (void)in, (void)error;
+    executions++;
+    for (int64_t row = 0; row < out->fields[CHL_FIELD_SAMPLES].rows; row++)
+        for (int column = 0; column < COLUMNS; column++)
+            ((float *)chl_array_row(&out->fields[CHL_FIELD_SAMPLES], row))[column] =
+                ((const float *)parameters)[row];
+    return CHL_OK;
+}
+
+static const chl_backend numbers_backend = {.create = create_numbers, .execute = execute_numbers};
+
+static chl_status find_numbers(const chl_backend **backend, chl_error *error) {
+    (void)error;
+    *backend = &numbers_backend;
+    return CHL_OK;
+}
+
+static const chl_operator numbers_operator = {CHL_OPERATOR("numbers"), .plan = plan_numbers,
+                                              .prepare = prepare_numbers, .cpu = &numbers_backend,
+                                              .cuda = find_numbers};
+
+static int stop_at_third_frame(void *frames) {
+    return ++*(int *)frames == 3;
+}
+
+static void run_numbers(int64_t length, size_t slice_bytes, bool unpacked, int64_t expected_rows) {
+    memset(output, 0, sizeof output);
+    output_view = chl_array_view(output, CHL_F32, ROWS, COLUMNS);
+    const chl_sink_config sink = {.array = &output_view};
+    const chl_stage stages[] = {{&numbers_operator, &length, true},
+                                {&chl_sink_operator, &sink, false}};
+    chl_schedule schedule;
+    assert_ok(chl_schedule_compile(stages, CHL_COUNT(stages), 2, &schedule, &last_error));
+    chl_schedule_slice(&schedule, slice_bytes);
+    schedule.steps[0].unpacked = unpacked;
+    int frames = executions = 0;
+    chl_report report = {&(chl_observer){.user = &frames, .stopping = stop_at_third_frame}, NULL};
+    assert_ok(chl_schedule_run(&schedule, &device, &report, &last_error));
+    chl_schedule_destroy(&schedule);
+    for (int row = 0; row < ROWS; row++)
+        assert_near(output[row][COLUMNS - 1], row < expected_rows ? row : 0, 0);
+}
+
+static void slices_and_packing_change_no_row(void **state) {
+    (void)state;
+    run_numbers(ROWS, 0, true, ROWS);
+    assert_int_equal(executions, 6);
+    /* The last frame has three rows, so most of its slices are empty. */
+    run_numbers(ROWS, 1, false, ROWS);
+    assert_int_equal(executions, 5 * CHL_MAX_SLICES + 3);
+}
+
+static void an_endless_stream_ends_when_asked(void **state) {
+    (void)state;
+    run_numbers(CHL_ENDLESS, 1, false, 60);
+}
+
 static void any_allocation_may_fail(void **state) {
     (void)state;
     long allowed = 0;
@@ -247,6 +332,8 @@ int main(void) {
         cmocka_unit_test(transfers_are_inserted),
         cmocka_unit_test(a_second_run_allocates_nothing),
         cmocka_unit_test(a_failing_stage_stops_the_rest),
+        cmocka_unit_test(slices_and_packing_change_no_row),
+        cmocka_unit_test(an_endless_stream_ends_when_asked),
         cmocka_unit_test(any_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
