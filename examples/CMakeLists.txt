@@ -10,9 +10,3 @@ target_link_libraries(focus_array PRIVATE Chirpline::chirpline m)
 
 add_executable(focus_file focus_file.c)
 target_link_libraries(focus_file PRIVATE Chirpline::chirpline)
-
-# The demo's scene. It needs FFTW and nothing of Chirpline's.
-if(TARGET chirpline_dependencies)
-  add_executable(coast_echoes coast/echoes.c coast/scene.c)
-  target_link_libraries(coast_echoes PRIVATE chirpline_dependencies)
-endif()
