@@ -56,7 +56,7 @@ install_build_packages() {
 # The same, with what the tests need.
 install_test_packages() {
     install_build_packages libcmocka-dev python3-numpy python3-scipy python3-h5py python3-pil \
-        python3-pytest gdal-bin "$@"
+        python3-pytest python3-jsonschema gdal-bin "$@"
 }
 
 # configure FOLDER [CMAKE_OPTION...]. Options given earlier for that folder are kept.

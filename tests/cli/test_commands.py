@@ -7,7 +7,9 @@ import pytest
 from scenes import AIRBORNE, C, echoes, focus, noise
 
 
-@pytest.mark.parametrize("name", ["focus", "init", "info", "quality", "compare", "bench"])
+@pytest.mark.parametrize(
+    "name", ["focus", "simulate", "init", "info", "quality", "compare", "bench"]
+)
 def test_help_has_an_example(chirpline, name):
     assert name in chirpline("--help").stdout
     assert f"Example: chirpline {name} " in chirpline(name, "--help").stdout
