@@ -33,10 +33,15 @@ struct chl_recorder {
     _Alignas(CHL_ALIGNMENT) char buffer[BUFFER_BYTES];
 };
 
-static chl_status find_names(const char *path, names *found, chl_error *error) {
+static chl_status find_names(const char *path, bool endless, names *found, chl_error *error) {
     const int length = (int)strlen(path);
     *found = (names){RAW, length, "-", ""};
     if (chl_text_ends_with(path, ".npy")) {
+        if (endless)
+            return chl_fail(error, CHL_INVALID,
+                            "%.400s: a .npy file cannot hold an endless stream; give the number of "
+                            "pulses, or write to .sigmf-meta or -",
+                            path);
         found->format = NPY;
         found->stem_length -= (int)strlen(".npy");
         snprintf(found->data, sizeof found->data, "%s", path);
@@ -58,9 +63,9 @@ static chl_status find_names(const char *path, names *found, chl_error *error) {
     return CHL_OK;
 }
 
-chl_status chl_recorder_check(const char *path, int *stem_length, chl_error *error) {
+chl_status chl_recorder_check(const char *path, bool endless, int *stem_length, chl_error *error) {
     names found;
-    CHL_TRY(find_names(path, &found, error));
+    CHL_TRY(find_names(path, endless, &found, error));
     *stem_length = found.stem_length;
     if (found.format == RAW)
         return CHL_OK;
@@ -115,12 +120,7 @@ chl_status chl_recorder_open(const char *path, const chl_array *whole, const jso
                              chl_recorder **recorder, chl_error *error) {
     *recorder = NULL;
     names found;
-    CHL_TRY(find_names(path, &found, error));
-    if (whole->rows == CHL_ENDLESS && found.format == NPY)
-        return chl_fail(error, CHL_INVALID,
-                        "%.400s: a .npy file cannot hold an endless stream; give the number of "
-                        "pulses, or write to .sigmf-meta or -",
-                        path);
+    CHL_TRY(find_names(path, whole->rows == CHL_ENDLESS, &found, error));
     if (whole->type == CHL_F32 || whole->channels < 1 || whole->channels > CHL_TILE_SAMPLES)
         return chl_fail(error, CHL_INVALID,
                         "%.400s: expected 1 to %d channels of complex samples, found %" PRId64

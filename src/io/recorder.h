@@ -14,7 +14,7 @@ typedef struct chl_recorder chl_recorder;
 
 /* Says, before any work is done, whether `path` has a known extension and can be created. Without
  * that extension it is `*stem_length` long. */
-chl_status chl_recorder_check(const char *path, int *stem_length, chl_error *error);
+chl_status chl_recorder_check(const char *path, bool endless, int *stem_length, chl_error *error);
 
 /* `whole` has the type and shape of all the echoes, and no data. The files appear whole or not at
  * all, unless its rows are CHL_ENDLESS: then the metadata is put in place at once, and the samples

@@ -48,18 +48,15 @@ typedef struct job_state {
     chl_schedule schedule;
     json_t *description;
     const chl_observer *observer; /* the caller's; may be NULL */
-    int stem_length;
     char table_paths[CHL_TABLES][PATH_MAX + 24];
 } job_state;
 
-/* Whatever can be refused without reading the scene is refused here. */
 static chl_status take_options(job_state *job, const chl_options *options, chl_error *error) {
     const config *settings = &job->settings;
     CHL_TRY(chl_table_bind(job_options, options, &job->settings, error));
     CHL_TRY(chl_table_bind(chl_simulate_options, options, &job->simulate, error));
     if (settings->truth && settings->no_truth)
         return chl_fail(error, CHL_INVALID, "give --truth or --no-truth, not both");
-    CHL_TRY(chl_recorder_check(settings->output, &job->stem_length, error));
     return chl_device_open(options, &job->device, error);
 }
 
@@ -76,17 +73,19 @@ static bool same_place(const char *a, const char *b) {
     return a && b && (!strcmp(a, b) || chl_file_same(a, b));
 }
 
-static chl_status name_tables(job_state *job, chl_error *error) {
+static chl_status name_outputs(job_state *job, chl_error *error) {
     static const char *const endings[CHL_TABLES] = {"truth", "nav", "receiver.nav"};
     const config *settings = &job->settings;
     const chl_scene *scene = &job->file.scene;
+    int stem_length;
+    CHL_TRY(chl_recorder_check(settings->output, !scene->pulses, &stem_length, error));
     const char *given[CHL_TABLES] = {settings->truth, settings->nav, NULL};
     const bool wanted[CHL_TABLES] = {!settings->no_truth, !is_default_path(scene), scene->bistatic};
     for (int i = 0; i < CHL_TABLES; i++) {
         const char *path = given[i];
         if (!path && wanted[i] && strcmp(settings->output, "-") != 0) {
-            snprintf(job->table_paths[i], sizeof job->table_paths[i], "%.*s.%s.csv",
-                     job->stem_length, settings->output, endings[i]);
+            snprintf(job->table_paths[i], sizeof job->table_paths[i], "%.*s.%s.csv", stem_length,
+                     settings->output, endings[i]);
             path = job->table_paths[i];
         }
         if (!path)
@@ -190,7 +189,7 @@ static chl_status simulate(job_state *job, const chl_options *options, chl_repor
     chl_scene *scene = &job->file.scene;
     CHL_TRY(take_options(job, options, error));
     CHL_TRY(chl_scene_file_read(job->settings.scene, options, report, &job->file, error));
-    CHL_TRY(name_tables(job, error));
+    CHL_TRY(name_outputs(job, error));
     bool clips = false;
     const chl_status status = chl_scene_review(scene, report, &clips, error);
     if (status != CHL_OK) {
