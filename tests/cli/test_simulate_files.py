@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import ROOT
+from PIL import Image
 from scenes import SINC_WIDTH, C
 from simulation import GROUND_BASED, STRIPMAP, save, simulate, table
 
@@ -102,6 +103,31 @@ def test_stripmap_echoes_focus_with_no_other_file(chirpline, tmp_path, name, adc
     assert point["azimuth"]["width_m"] == pytest.approx(azimuth_m, rel=0.03)
     for cut in "range", "azimuth":
         assert point[cut]["pslr_db"] == pytest.approx(-13.26, abs=0.5)
+
+
+def test_a_picture_comes_back_the_right_way_up(chirpline, tmp_path):
+    grey = np.kron([[255, 128], [64, 0]], np.ones((64, 64))).astype(np.uint8)
+    Image.fromarray(grey).save(tmp_path / "map.png")
+    steps = [150 / 400, C / 240e6]
+    centre = [200 * steps[0], 5000 + 84 * steps[1], 0]
+    scene = {
+        "radar": STRIPMAP,
+        "pulses": 400,
+        "samples": 400,
+        "antenna": {"pattern": "flat", "azimuth_width_deg": 0.8},
+        "surfaces": [{"image": "map.png", "centre_m": centre, "spacing_m": steps}],
+    }
+    assert not chirpline.json("simulate", save(chirpline, scene), "-o", "echo.npy")["warnings"]
+    grid = chirpline.json("focus", "echo.npy", "-o", "image.npy")
+    row = round((centre[0] / 150 - grid["first_time_s"]) * 400)
+    column = round((centre[1] - grid["first_range_m"]) / steps[1])
+    power = (
+        np.abs(np.load(tmp_path / "image.npy")[row - 64 : row + 64, column - 64 : column + 64]) ** 2
+    )
+    quarters = power.reshape(2, 64, 2, 64)[:, 8:-8, :, 8:-8].mean(axis=(1, 3)).ravel()
+    levels_db = 10 * np.log10(quarters / quarters[0])
+    np.testing.assert_allclose(levels_db[1:3], [-6, -12], atol=1)
+    assert levels_db[3] < -20
 
 
 def test_truth_is_seen_from_the_platform_at_each_frames_middle(chirpline, tmp_path):

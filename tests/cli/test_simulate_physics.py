@@ -220,6 +220,9 @@ def test_a_circle(check, tmp_path, turn):
     fixes = table(tmp_path / "echo.nav.csv")
     written = np.stack([fixes["x_m"], fixes["y_m"], fixes["z_m"]], -1)
     np.testing.assert_allclose(written, circle(np.arange(48) / 400), atol=1e-6)
+    (tmp_path / "echo.nav.csv").rename(tmp_path / "flown.csv")
+    again = {**scene, "pulses": 40, "platform": {"trajectory": "flown.csv"}}
+    check(again, pulsed(again, line([20, -30, 0]), circle))
 
 
 def test_a_trajectory_with_motion_errors_that_its_navigation_lacks(check, tmp_path):
@@ -272,6 +275,20 @@ CROWDS = {
     "barker": {
         **STANDING,
         "radar": unmodulated(waveform="barker", code_length=13, pulse_s=5.2e-6),
+        "targets": crowd(NEAR, 700),
+    },
+    "chips between samples": {
+        **STANDING,
+        "radar": unmodulated(waveform="p4", code_length=25, pulse_s=6.37e-6),
+        "targets": crowd(NEAR, 700),
+    },
+    "file": {
+        **STANDING,
+        "radar": unmodulated(
+            waveform="file",
+            pulse_s=None,
+            waveform_samples=np.random.default_rng(3).standard_normal((40, 2)).tolist(),
+        ),
         "targets": crowd(NEAR, 700),
     },
     "fmcw": {"radar": {**FMCW, "transmitters": 2}, "targets": crowd([25, 0, 0], 14)},

@@ -1,5 +1,7 @@
 """Doubtful scenes get one warning with the numbers, sound ones none, and impossible ones exit 2."""
 
+import resource
+
 import pytest
 from simulation import FMCW, GROUND_BASED, STRIPMAP, save, simulate
 
@@ -101,7 +103,12 @@ IMPOSSIBLE = {
 
 @pytest.mark.parametrize("name", IMPOSSIBLE)
 def test_a_target_that_meets_the_radar(chirpline, tmp_path, name):
-    message = chirpline.refuses("simulate", save(chirpline, IMPOSSIBLE[name]), "-o", "echo.npy")
+    def limit():
+        """So that an endless scene which is not refused cannot fill the disk."""
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10**7, 10**7))
+
+    words = "simulate", save(chirpline, IMPOSSIBLE[name]), "-o", "echo.sigmf-meta"
+    message = chirpline(*words, code=2, preexec_fn=limit).stderr
     assert "scene.yaml: target 0 comes within" in message
     assert [path.name for path in tmp_path.iterdir()] == ["scene.yaml"]
 
