@@ -221,7 +221,10 @@ def test_a_signal_ends_a_finite_scene_at_once(chirpline, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["scene.yaml"]
 
 
-def test_an_endless_stream_has_flat_memory_and_ends_with_its_pipe(chirpline):
+def test_an_endless_stream_has_flat_memory_and_ends_with_its_pipe(chirpline, monkeypatch):
+    # AddressSanitizer would otherwise hold on to every block that is freed.
+    monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=0:thread_local_quarantine_size_kb=0")
+
     def peak_kib_after(pulses):
         assert len(process.stdout.read(pulses * PULSE_BYTES)) == pulses * PULSE_BYTES
         return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
