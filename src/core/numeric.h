@@ -23,6 +23,11 @@ CHL_INLINE int64_t chl_max(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+/* Unlike fmax, one instruction, since it need not care for NAN. */
+CHL_INLINE double chl_larger(double a, double b) {
+    return a > b ? a : b;
+}
+
 CHL_INLINE int64_t chl_clamp(int64_t value, int64_t low, int64_t high) {
     return chl_max(low, chl_min(value, high));
 }

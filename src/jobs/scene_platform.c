@@ -2,6 +2,7 @@
 #include "core/memory.h"
 #include "io/navigation.h"
 #include "jobs/scene_parts.h"
+#include "sim/truth.h"
 
 enum { MAX_WOBBLES = 1000 };
 
@@ -178,11 +179,7 @@ chl_status chl_scene_read_platform(const chl_node *section, double speed_m_per_s
 }
 
 double chl_scene_last_pulse_s(const chl_scene *scene) {
-    const chl_radar *radar = &scene->radar;
-    const int64_t last = chl_max(scene->pulses - 1, 0), frame = last / radar->loops;
-    if (isnan(radar->frame_period_s))
-        return (double)last / radar->prf_hz;
-    return (double)frame * radar->frame_period_s + (double)(last % radar->loops) / radar->prf_hz;
+    return chl_pulse_time_s(&scene->radar, chl_max(scene->pulses - 1, 0));
 }
 
 chl_travel chl_scene_travel(const chl_scene *scene, const chl_platform *platform) {

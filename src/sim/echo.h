@@ -1,5 +1,6 @@
 /* The physics of one scatterer's echo, written once for C and CUDA. Geometry and phase are double
- * until the phase has been reduced to a turn. */
+ * until the phase has been reduced to a turn. What differs between scatterers is decided by
+ * arithmetic, not by branches, so that a CPU can work on many at once. */
 #ifndef CHL_SIM_ECHO_H
 #define CHL_SIM_ECHO_H
 
@@ -74,11 +75,9 @@ CHL_INLINE float chl_taper(chl_pattern pattern, double x) {
         return fabs(x) <= 1 ? 1.F : 0.F;
     if (pattern == CHL_PATTERN_GAUSSIAN)
         return expf(-0.34657359F * (float)(x * x));
-    if (pattern == CHL_PATTERN_MAIN_LOBE && fabs(half_turns) >= 1)
-        return 0;
-    if (fabs(half_turns) < 1e-4)
-        return 1;
-    return chl_turned(half_turns / 2).im / (float)(CHL_PI * half_turns);
+    const double away = chl_larger(fabs(half_turns), 1e-4);
+    const float sinc = chl_turned(away / 2).im / (float)(CHL_PI * away);
+    return pattern == CHL_PATTERN_MAIN_LOBE ? sinc * (away < 1 ? 1.F : 0.F) : sinc;
 }
 
 /* The one-way amplitude towards `offset_m`, which is `range_m` long. */
@@ -86,10 +85,9 @@ CHL_INLINE float chl_beam_at(const chl_beam *beam, const chl_axes *axes, chl_vec
                              double range_m) {
     if (beam->pattern == CHL_PATTERN_ISOTROPIC)
         return 1;
-    if (chl_vector_dot(offset_m, axes->forward) <= 0)
-        return 0;
     const double per_m = 1 / range_m;
-    return chl_taper(beam->pattern,
+    return (chl_vector_dot(offset_m, axes->forward) > 0 ? 1.F : 0.F) *
+           chl_taper(beam->pattern,
                      chl_vector_dot(offset_m, axes->left) * per_m * beam->per_azimuth) *
            chl_taper(beam->pattern,
                      chl_vector_dot(offset_m, axes->up) * per_m * beam->per_elevation);
@@ -110,7 +108,7 @@ CHL_INLINE chl_way chl_way_to(const chl_motion *element, chl_vector position_m,
 }
 
 CHL_INLINE double chl_way_rate(const chl_way *way) {
-    return chl_vector_dot(way->offset_m, way->velocity_m_per_s) / fmax(way->range_m, 1e-9);
+    return chl_vector_dot(way->offset_m, way->velocity_m_per_s) / chl_larger(way->range_m, 1e-9);
 }
 
 CHL_INLINE void chl_way_advance(chl_way *way, const chl_motion *element, double later_s) {
@@ -133,15 +131,14 @@ CHL_INLINE chl_trip chl_trip_to(const chl_model *model, const chl_look *look, ch
     const bool both = !look->monostatic;
     chl_way out = chl_way_to(&look->transmitter, position_m, velocity_m_per_s);
     chl_way back = both ? chl_way_to(&look->receiver, position_m, velocity_m_per_s) : out;
-    if (!model->radar.stop_and_go) {
-        const double rate = chl_way_rate(&out), rates = rate + (both ? chl_way_rate(&back) : rate);
-        const double later_s = (out.range_m + back.range_m) / (2 * CHL_LIGHT_M_PER_S - rates);
-        chl_way_advance(&out, &look->transmitter, later_s);
-        if (both)
-            chl_way_advance(&back, &look->receiver, later_s);
-        else
-            back = out;
-    }
+    const double rate = chl_way_rate(&out), rates = rate + (both ? chl_way_rate(&back) : rate);
+    const double later_s = (double)!model->radar.stop_and_go * (out.range_m + back.range_m) /
+                           (2 * CHL_LIGHT_M_PER_S - rates);
+    chl_way_advance(&out, &look->transmitter, later_s);
+    if (both)
+        chl_way_advance(&back, &look->receiver, later_s);
+    else
+        back = out;
     const float sent =
         chl_beam_at(&model->transmit_beam, &look->transmit_axes, out.offset_m, out.range_m);
     const float heard =
@@ -149,7 +146,7 @@ CHL_INLINE chl_trip chl_trip_to(const chl_model *model, const chl_look *look, ch
              : sent;
     /* The far field's law has no meaning within a wavelength, and would overflow. */
     const double wavelength_m = chl_wavelength_m(&model->radar);
-    const double ranges = fmax(out.range_m * back.range_m, wavelength_m * wavelength_m);
+    const double ranges = chl_larger(out.range_m * back.range_m, wavelength_m * wavelength_m);
     const chl_trip trip = {(out.range_m + back.range_m) / 2, sent * heard,
                            (float)model->scale_uv_m / (float)ranges};
     return trip;
@@ -168,8 +165,8 @@ CHL_INLINE double chl_place_of(const chl_radar *radar, double range_m) {
 CHL_INLINE bool chl_is_received(const chl_model *model, double nearest, double furthest) {
     if (model->radar.waveform == CHL_WAVEFORM_FMCW)
         return nearest < 1;
-    return nearest - model->lead_samples <= model->samples - 1 &&
-           furthest - model->lead_samples + model->pulse_samples > 0;
+    return (nearest - model->lead_samples <= model->samples - 1) &
+           (furthest - model->lead_samples + model->pulse_samples > 0);
 }
 
 /* Sample k of a pulsed echo is amplitude * pulse(k - at), and of an FMCW one amplitude * exp(j 2 pi
@@ -191,8 +188,8 @@ CHL_INLINE chl_echo chl_echo_of(const chl_model *model, chl_trip trip, chl_cf32 
     const double delay_s = trip.range_m * (2 / CHL_LIGHT_M_PER_S);
     const double drift_turns = drift_m * (2 / CHL_LIGHT_M_PER_S) * radar->carrier_hz;
     chl_echo echo = {place - model->lead_samples, {0, 0}};
-    if (trip.pattern == 0 || !chl_is_received(model, place, place))
-        return echo;
+    const float strength =
+        (chl_is_received(model, place, place) ? 1.F : 0.F) * trip.pattern * trip.loss;
     double turns = -delay_s * radar->carrier_hz - drift_turns;
     if (radar->waveform == CHL_WAVEFORM_FMCW) {
         const double rate = radar->chirp_rate_hz_per_s;
@@ -200,8 +197,7 @@ CHL_INLINE chl_echo chl_echo_of(const chl_model *model, chl_trip trip, chl_cf32 
             delay_s * (radar->start_hz + rate * (radar->adc_start_s - delay_s / 2)) + drift_turns;
         echo.at = copysign(place, rate);
     }
-    echo.amplitude =
-        chl_cf32_product(chl_cf32_times(trip.pattern * trip.loss, amplitude), chl_turned(turns));
+    echo.amplitude = chl_cf32_product(chl_cf32_times(strength, amplitude), chl_turned(turns));
     return echo;
 }
 
@@ -242,8 +238,7 @@ CHL_INLINE chl_echo chl_target_echo(const chl_model *model, const chl_look *look
 }
 
 CHL_INLINE chl_echo chl_ground_echo(const chl_model *model, const chl_look *look,
-                                    const chl_patch *patch, int32_t member) {
-    const chl_scatterer scatterer = model->scatterers[patch->first + member];
+                                    const chl_patch *patch, chl_scatterer scatterer) {
     const chl_vector at_rest = {0, 0, 0};
     const chl_vector position_m = {patch->centre_m.x + scatterer.x_m,
                                    patch->centre_m.y + scatterer.y_m, patch->centre_m.z};
@@ -315,7 +310,7 @@ typedef struct chl_span {
 CHL_INLINE chl_span chl_span_of(const chl_model *model, chl_echo echo) {
     chl_span span = {0, chl_is_silent(echo) ? 0 : model->samples};
     if (span.end && model->radar.waveform != CHL_WAVEFORM_FMCW) {
-        span.first = (int32_t)fmax(ceil(echo.at), 0.0);
+        span.first = (int32_t)chl_larger(ceil(echo.at), 0.0);
         span.end = (int32_t)fmin(ceil(echo.at + model->pulse_samples), (double)model->samples);
     }
     return span;

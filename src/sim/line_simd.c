@@ -5,23 +5,50 @@
 #include "sim/response.h"
 #include "sim/simulate_cpu.h"
 
+enum { STRIDE = CHL_LINE_STRIDE, EXACT_EVERY = 16 * STRIDE };
+
 typedef struct line {
     const chl_model *model;
     chl_look look;
     float *restrict re, *restrict im;
     chl_cf32 *response; /* NULL for direct summation */
+    chl_cf32 bend;      /* the pulse's second difference over STRIDE samples */
 } line;
 
-/* Adds amplitude * exp(j 2 pi (slope + curvature x) x), with x the sample less `origin`. */
+/* Adds amplitude * exp(j 2 pi (slope + curvature x) x), with x the sample less `origin`.
+ *
+ * Each of STRIDE lanes steps along by two complex products, since the phase's second difference is
+ * constant. Starting afresh every few steps keeps the error near -100 dB. */
 static void add_sweep(const line *self, chl_span span, chl_cf32 amplitude, double origin,
                       double slope, double curvature) {
-    float *restrict re = self->re, *restrict im = self->im;
+    const chl_cf32 bend = self->bend;
+    for (int32_t first = span.first; first < span.end; first += EXACT_EVERY) {
+        float value_re[STRIDE], value_im[STRIDE], step_re[STRIDE], step_im[STRIDE];
+        for (int32_t lane = 0; lane < STRIDE; lane++) {
+            const double x = first + lane - origin;
+            const chl_cf32 value =
+                chl_cf32_product(amplitude, chl_turned((slope + curvature * x) * x));
+            const chl_cf32 step = chl_turned((slope + curvature * (2 * x + STRIDE)) * STRIDE);
+            value_re[lane] = value.re;
+            value_im[lane] = value.im;
+            step_re[lane] = step.re;
+            step_im[lane] = step.im;
+        }
+        for (int32_t k = first; k < chl_min(span.end, first + EXACT_EVERY); k += STRIDE) {
+            float *restrict re = self->re + k, *restrict im = self->im + k;
+            const int32_t left = span.end - k;
 #pragma omp simd
-    for (int32_t k = span.first; k < span.end; k++) {
-        const double x = k - origin;
-        const chl_cf32 value = chl_cf32_product(amplitude, chl_turned((slope + curvature * x) * x));
-        re[k] += value.re;
-        im[k] += value.im;
+            for (int32_t lane = 0; lane < STRIDE; lane++) {
+                const float a = value_re[lane], b = value_im[lane], c = step_re[lane],
+                            d = step_im[lane];
+                re[lane] += lane < left ? a : 0;
+                im[lane] += lane < left ? b : 0;
+                value_re[lane] = a * c - b * d;
+                value_im[lane] = a * d + b * c;
+                step_re[lane] = c * bend.re - d * bend.im;
+                step_im[lane] = c * bend.im + d * bend.re;
+            }
+        }
     }
 }
 
@@ -64,21 +91,67 @@ static void add_echo(const line *self, chl_echo echo) {
                    deposit.excess);
 }
 
+/* A patch's scatterers and their echoes, a field at a time, as vectors want them. */
+typedef struct members {
+    float x_m[CHL_PATCH_SCATTERERS], y_m[CHL_PATCH_SCATTERERS], speed[CHL_PATCH_SCATTERERS];
+    float re[CHL_PATCH_SCATTERERS], im[CHL_PATCH_SCATTERERS];
+    double at[CHL_PATCH_SCATTERERS];
+} members;
+
+/* The loop vectorises where `plain` (monostatic and pulsed) and `pattern` are constants, which rule
+ * out its branches. All pulsed waveforms have the same geometry. */
+CHL_INLINE void echo_members(const line *self, chl_patch patch, members *restrict of, bool plain,
+                             chl_pattern pattern) {
+    chl_model model = *self->model;
+    chl_look look = self->look;
+    look.monostatic = plain;
+    if (plain)
+        model.radar.waveform = CHL_WAVEFORM_LFM;
+    model.transmit_beam.pattern = pattern;
+    for (int32_t i = 0; i < patch.count; i++) {
+        const chl_scatterer scatterer = {
+            of->x_m[i], of->y_m[i], of->speed[i], {of->re[i], of->im[i]}};
+        const chl_echo echo = chl_ground_echo(&model, &look, &patch, scatterer);
+        of->at[i] = echo.at;
+        of->re[i] = echo.amplitude.re;
+        of->im[i] = echo.amplitude.im;
+    }
+}
+
+static void add_patch(const line *self, chl_patch patch) {
+    members of;
+    for (int32_t i = 0; i < patch.count; i++) {
+        const chl_scatterer *scatterer = &self->model->scatterers[patch.first + i];
+        of.x_m[i] = scatterer->x_m;
+        of.y_m[i] = scatterer->y_m;
+        of.speed[i] = scatterer->speed_m_per_s;
+        of.re[i] = scatterer->amplitude.re;
+        of.im[i] = scatterer->amplitude.im;
+    }
+    const bool plain = self->look.monostatic && self->model->radar.waveform != CHL_WAVEFORM_FMCW;
+    const chl_pattern pattern = self->model->transmit_beam.pattern;
+    if (plain && pattern == CHL_PATTERN_ISOTROPIC)
+        echo_members(self, patch, &of, true, CHL_PATTERN_ISOTROPIC);
+    else if (plain && pattern == CHL_PATTERN_SINC)
+        echo_members(self, patch, &of, true, CHL_PATTERN_SINC);
+    else if (plain && pattern == CHL_PATTERN_MAIN_LOBE)
+        echo_members(self, patch, &of, true, CHL_PATTERN_MAIN_LOBE);
+    else if (plain && pattern == CHL_PATTERN_FLAT)
+        echo_members(self, patch, &of, true, CHL_PATTERN_FLAT);
+    else
+        echo_members(self, patch, &of, plain, pattern);
+    for (int32_t i = 0; i < patch.count; i++)
+        add_echo(self, (chl_echo){of.at[i], {of.re[i], of.im[i]}});
+}
+
 static void add_echoes(const line *self) {
     const chl_model *model = self->model;
     for (int32_t target = 0; target < model->target_count; target++)
         add_echo(self, chl_target_echo(model, &self->look, target));
-    for (int32_t index = 0; index < model->patch_count; index++) {
-        const chl_patch *patch = &model->patches[index];
-        if (!patch->count || !chl_patch_may_echo(model, &self->look, patch))
-            continue;
-        /* Apart from the deposits, whose addresses are unknown, many echoes can be in flight. */
-        chl_echo echoes[CHL_PATCH_SCATTERERS];
-        for (int32_t member = 0; member < patch->count; member++)
-            echoes[member] = chl_ground_echo(model, &self->look, patch, member);
-        for (int32_t member = 0; member < patch->count; member++)
-            add_echo(self, echoes[member]);
-    }
+    for (const chl_patch *patch = model->patches; patch < model->patches + model->patch_count;
+         patch++)
+        if (patch->count && chl_patch_may_echo(model, &self->look, patch))
+            add_patch(self, *patch);
 }
 
 static void convolve(const line *self, const chl_fft *fft) {
@@ -172,8 +245,14 @@ void CHL_SIMD_NAME(chl_make_line)(const chl_model *model, const chl_fft *fft,
                                   const chl_chirp *chirps, int32_t index, void *samples,
                                   void *scratch) {
     const size_t floats = chl_line_floats(model);
-    const line self = {model, chl_look_at(model, chirps, index), scratch, (float *)scratch + floats,
-                       model->length ? (chl_cf32 *)scratch + floats : NULL};
+    const double rate = model->radar.waveform == CHL_WAVEFORM_LFM ? model->pulse_rate : 0;
+    const double bend = 2 * CHL_PI * rate * STRIDE * STRIDE;
+    const line self = {model,
+                       chl_look_at(model, chirps, index),
+                       scratch,
+                       (float *)scratch + floats,
+                       model->length ? (chl_cf32 *)scratch + floats : NULL,
+                       {(float)cos(bend), (float)sin(bend)}};
     memset(scratch, 0, (floats + (size_t)chl_response_size(model)) * sizeof(chl_cf32));
     add_echoes(&self);
     if (self.response)

@@ -32,8 +32,8 @@ __device__ int group_size(const chl_model &model, const chl_look &look, int grou
 __device__ chl_echo own_echo(const chl_model &model, const chl_look &look, int group) {
     if (group < target_groups(model))
         return chl_target_echo(&model, &look, group * THREADS + threadIdx.x);
-    return chl_ground_echo(&model, &look, &model.patches[group - target_groups(model)],
-                           threadIdx.x);
+    const chl_patch *patch = &model.patches[group - target_groups(model)];
+    return chl_ground_echo(&model, &look, patch, model.scatterers[patch->first + threadIdx.x]);
 }
 
 __device__ void share_look(const chl_model &model, const chl_lines &lines, chl_look *look) {

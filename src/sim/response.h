@@ -41,7 +41,7 @@ CHL_INLINE chl_deposit chl_deposit_of(const chl_model *model, chl_echo echo) {
     const int32_t length = model->length;
     const double start = model->radar.waveform == CHL_WAVEFORM_FMCW ? -echo.at * length : echo.at;
     const double whole = ceil(start), parts = (whole - start) * model->oversampling;
-    const int32_t part = (int32_t)fmin(parts, model->oversampling - 1.0);
+    const int32_t part = (int32_t)chl_min((int32_t)parts, model->oversampling - 1);
     const int32_t place = (int32_t)whole + (whole < 0 ? length : 0);
     chl_deposit deposit = {
         2 * part * length + (place < length ? place : 0), (float)(parts - part) - 0.5F, -1, {0, 0}};
