@@ -99,12 +99,18 @@ static chl_status run(const chl_options *options, chl_report *report, json_t *re
     config settings;
     CHL_TRY(chl_table_bind(job_options, options, &settings, error));
     const char *input = settings.input;
-    if (input && (chl_text_ends_with(input, ".yaml") || chl_text_ends_with(input, ".yml")))
-        return add_radar(NULL, input, NULL, 0, result, error);
-    if (!input && settings.radar)
-        return add_radar(NULL, settings.radar, NULL, 0, result, error);
-    if (!input || !strcmp(input, "devices"))
-        return list_devices(result, error);
+    const bool is_radar =
+        input && (chl_text_ends_with(input, ".yaml") || chl_text_ends_with(input, ".yml"));
+    if (is_radar && settings.radar)
+        return chl_fail(error, CHL_INVALID, "%s and --radar are both radar files; give one", input);
+    if (is_radar || !input || !strcmp(input, "devices")) {
+        for (const chl_option *option = chl_reader_options; option->name; option++)
+            if (chl_options_find(options, option->name))
+                return chl_fail(error, CHL_INVALID, "%s is for a file of echoes, and none is given",
+                                chl_flag_of(option->name).text);
+        const char *radar = is_radar ? input : settings.radar;
+        return radar ? add_radar(NULL, radar, NULL, 0, result, error) : list_devices(result, error);
+    }
     chl_reader *reader;
     CHL_TRY(chl_reader_open(input, options, READER_BYTES, &reader, error));
     const chl_status status = describe_file(&settings, chl_reader_describe(reader), result, error);

@@ -58,9 +58,9 @@ static void add_aperture(const chl_radar *radar, int64_t samples, json_t *result
     add(result, "azimuth_resolution_m", CHL_SINC_WIDTH * speed / band_hz);
     add(result, "doppler_band_hz", band_hz);
     add(result, "doppler_rate_hz_per_s", rate);
-    add(result, "aperture_s", band_hz / rate);
+    add(result, "aperture_s", isfinite(rate) ? band_hz / rate : NAN); /* none at zero range */
     add(result, "squint_deg", asin(chl_squint_sine(radar, radar->doppler_centroid_hz)) * DEGREES);
-    add(result, "azimuth_ambiguity_m", speed * radar->prf_hz / rate);
+    add(result, "azimuth_ambiguity_m", isfinite(rate) ? speed * radar->prf_hz / rate : NAN);
 }
 
 /* Resolutions are bins of the transforms, as makers of these sensors state them. */

@@ -43,6 +43,13 @@ def test_info_of_a_radar(chirpline, tmp_path):
     assert "range_resolution_m" in chirpline("info", "radar.yaml").stdout
 
 
+def test_info_ignores_no_flag(chirpline, tmp_path):
+    AIRBORNE.save(tmp_path / "radar.yaml", near_range_m=0)
+    assert "aperture_s" not in chirpline.json("info", "radar.yaml")
+    assert "give one" in chirpline.refuses("info", "radar.yaml", "--radar", "other.yaml")
+    assert "--samples" in chirpline.refuses("info", "radar.yaml", "--samples", "64")
+
+
 def test_info_of_echoes_and_images(chirpline):
     image, _ = focus(chirpline, noise((70, 90), 1), AIRBORNE)
     info = chirpline.json("info", "raw.npy", "--radar", "radar.yaml")
