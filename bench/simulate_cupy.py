@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import cupy as cp
-import cupyx
+import cupy as cp  # type: ignore[import-not-found]
+import cupyx  # type: ignore[import-not-found]
 
 CHANNELS, PULSES, SAMPLES, WAVEFORM, TARGETS = 16, 128, 9000, 1000, 64
 WAVELENGTH_M, STEP_M, NEAR_M, PRF_HZ = 0.031228, 7.4948, 7500.0, 2000.0

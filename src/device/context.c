@@ -26,9 +26,15 @@ void chl_context_destroy(chl_context *context) {
 }
 
 void chl_parallel_for(const chl_context *context, int64_t count, chl_task *task, const void *job) {
+    /* OpenMP would allocate a team of one for this, every time. */
+    if (count == 1 || context->device.threads == 1) {
+        for (int64_t item = 0; item < count; item++)
+            task(job, item, context->scratch);
+        return;
+    }
     /* Neighbouring items share cache lines and pages, so each worker takes a run of them; runs are
      * handed out on demand, because readers and writers take cores away from time to time. */
-#pragma omp parallel for num_threads(context->device.threads) if (count > 1)                       \
+#pragma omp parallel for num_threads(context->device.threads)                                      \
     schedule(dynamic, 1 + count / 16 / context->device.threads)
     for (int64_t item = 0; item < count; item++)
         task(job, item, context->scratch + (size_t)omp_get_thread_num() * context->scratch_bytes);

@@ -258,6 +258,28 @@ static chl_status read_scene(reader *self, const chl_options *flags, chl_report 
     return chl_design_carry(&self->design, scene->pulse, self->file->radar_keys, error);
 }
 
+static chl_status note_input(chl_scene_file *file, const chl_node *section, const char *key,
+                             chl_error *error) {
+    const chl_node *node = chl_node_given(section, key);
+    if (!node || node->kind != CHL_NODE_TEXT)
+        return CHL_OK;
+    return chl_options_set_from(file->inputs, node->text, node->text, node->file, node->line,
+                                error);
+}
+
+static chl_status note_inputs(chl_scene_file *file, const chl_node *root, chl_error *error) {
+    CHL_TRY(chl_options_create(&file->inputs, error));
+    CHL_TRY(note_input(file, root, "radar", error));
+    CHL_TRY(note_input(file, chl_node_find(root, "platform"), "trajectory", error));
+    CHL_TRY(note_input(file, chl_node_find(root, "receiver_platform"), "trajectory", error));
+    const chl_node *surfaces = chl_node_find(root, "surfaces");
+    for (const chl_node *surface = surfaces ? surfaces->first : NULL; surface;
+         surface = surface->next)
+        CHL_TRY(note_input(file, surface, "image", error));
+    const chl_setting *waveform = chl_options_find(file->radar_options, "waveform_file");
+    return waveform ? chl_options_set(file->inputs, waveform->name, waveform->path, error) : CHL_OK;
+}
+
 chl_status chl_scene_file_read(const char *path, const chl_options *flags, chl_report *report,
                                chl_scene_file *file, chl_error *error) {
     *file = (chl_scene_file){0};
@@ -266,6 +288,8 @@ chl_status chl_scene_file_read(const char *path, const chl_options *flags, chl_r
     chl_status status = chl_yaml_read(path, MAX_FILE_BYTES, &yaml, error);
     if (status == CHL_OK)
         status = read_scene(&self, flags, report, error);
+    if (status == CHL_OK)
+        status = note_inputs(file, &yaml.root, error);
     chl_options_destroy(self.settings);
     chl_yaml_close(&yaml);
     return status;
@@ -303,5 +327,6 @@ void chl_scene_file_close(chl_scene_file *file) {
         chl_free(owned[i]);
     json_decref(file->radar_keys);
     chl_options_destroy(file->radar_options);
+    chl_options_destroy(file->inputs);
     *file = (chl_scene_file){0};
 }

@@ -14,6 +14,7 @@ typedef struct chl_scene_file {
      * A stripmap radar's include the Doppler centroid that its antenna gives. */
     json_t *radar_keys;
     chl_options *radar_options; /* owns the radar's strings */
+    chl_options *inputs;        /* the `path` of each is a file that the scene names */
 } chl_scene_file;
 
 /* Settings of `flags`, which may be NULL, that chl_scene_options names replace the file's. Close

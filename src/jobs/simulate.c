@@ -11,6 +11,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* A converter with fewer bits spends much of its time at its limits by design. */
 #define WARNED_SATURATION 1e-3
@@ -73,33 +74,49 @@ static bool same_place(const char *a, const char *b) {
     return a && b && (!strcmp(a, b) || chl_file_same(a, b));
 }
 
-static chl_status name_outputs(job_state *job, chl_error *error) {
+static bool is_input(const job_state *job, const char *path) {
+    bool found = same_place(path, job->settings.scene);
+    for (const chl_setting *input = job->file.inputs->first; input && !found; input = input->next)
+        found = same_place(path, input->path);
+    return found;
+}
+
+static chl_status name_outputs(job_state *job, chl_report *report, chl_error *error) {
     static const char *const endings[CHL_TABLES] = {"truth", "nav", "receiver.nav"};
     const config *settings = &job->settings;
     const chl_scene *scene = &job->file.scene;
     int stem_length;
     CHL_TRY(chl_recorder_check(settings->output, !scene->pulses, &stem_length, error));
+    if (is_input(job, settings->output))
+        return chl_fail(error, CHL_INVALID,
+                        "%.400s: the echoes would replace a file that the scene reads",
+                        settings->output);
     const char *given[CHL_TABLES] = {settings->truth, settings->nav, NULL};
     const bool wanted[CHL_TABLES] = {!settings->no_truth, !is_default_path(scene), scene->bistatic};
     for (int i = 0; i < CHL_TABLES; i++) {
         const char *path = given[i];
-        if (!path && wanted[i] && strcmp(settings->output, "-") != 0) {
+        if (!path && strcmp(settings->output, "-") != 0) {
             snprintf(job->table_paths[i], sizeof job->table_paths[i], "%.*s.%s.csv", stem_length,
                      settings->output, endings[i]);
-            path = job->table_paths[i];
+            if (wanted[i])
+                path = job->table_paths[i];
+            else if (access(job->table_paths[i], F_OK) == 0 && !is_input(job, job->table_paths[i]))
+                chl_warn(report, "%.400s is left from before, and does not describe these echoes",
+                         job->table_paths[i]);
         }
         if (!path)
             continue;
         if (!strcmp(path, "-"))
             return chl_fail(error, CHL_INVALID, "--%s: expected a file's name, found -",
                             table_keys[i]);
-        bool taken = same_place(path, settings->scene) || same_place(path, settings->output);
+        bool taken = is_input(job, path) || same_place(path, settings->output);
         for (int earlier = 0; earlier < i; earlier++)
             taken |= same_place(path, job->sink.tables[earlier]);
         if (taken)
             return chl_fail(error, CHL_INVALID,
-                            "%.400s: the %s table would replace the scene or another output", path,
-                            table_keys[i]);
+                            "%.400s: the %s table would replace the scene, a file that it reads, "
+                            "or another output",
+                            path, table_keys[i]);
         CHL_TRY(chl_atomic_file_check(path, error));
         job->sink.tables[i] = path;
     }
@@ -189,7 +206,7 @@ static chl_status simulate(job_state *job, const chl_options *options, chl_repor
     chl_scene *scene = &job->file.scene;
     CHL_TRY(take_options(job, options, error));
     CHL_TRY(chl_scene_file_read(job->settings.scene, options, report, &job->file, error));
-    CHL_TRY(name_outputs(job, error));
+    CHL_TRY(name_outputs(job, report, error));
     bool clips = false;
     const chl_status status = chl_scene_review(scene, report, &clips, error);
     if (status != CHL_OK) {

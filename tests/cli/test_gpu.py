@@ -1,5 +1,7 @@
 """The focus command on a GPU, against the same command on the CPU."""
 
+import os
+
 import numpy as np
 import pytest
 

@@ -7,32 +7,13 @@ import subprocess
 import numpy as np
 import pytest
 from scenes import signal_to_error_db
+from simulation import FMCW, STRIPMAP
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
-LFM = {
-    "carrier_hz": 9.6e9,
-    "sample_rate_hz": 120e6,
-    "prf_hz": 400,
-    "chirp_rate_hz_per_s": -47e12,
-    "pulse_s": 2.03e-6,
-    "near_range_m": 5000,
-    "speed_m_per_s": 150,
-}
+LFM = {**STRIPMAP, "chirp_rate_hz_per_s": -47e12, "pulse_s": 2.03e-6}
 PULSED = {"carrier_hz": 3e9, "sample_rate_hz": 4e6, "prf_hz": 900, "near_range_m": 1500}
-FMCW = {
-    "waveform": "fmcw",
-    "start_hz": 77e9,
-    "chirp_rate_hz_per_s": 30e12,
-    "sample_rate_hz": 10e6,
-    "chirp_period_s": 40e-6,
-    "adc_start_s": 4e-6,
-    "samples": 251,
-    "loops": 8,
-    "frame_period_s": 0.05,
-    "transmitters": 3,
-    "receivers": 4,
-}
+FRAMED = {**FMCW, "samples": 251, "frame_period_s": 0.05, "transmitters": 3, "receivers": 4}
 GROUND = {"centre_m": [10, 5300], "size_m": [150, 900], "spacing_m": [2, 9], "shape": 1.5}
 
 
@@ -92,7 +73,7 @@ SCENES = {
         "targets": movers(9, (500, 0), (9000, 10)),
     },
     "FMCW with interference": {
-        "radar": FMCW,
+        "radar": FRAMED,
         "frames": 3,
         "targets": [*movers(30, (3, -9), (45, 9)), WALKER],
         "interferers": [
@@ -158,5 +139,7 @@ def test_compute_sanitizer_is_clean(chirpline, method, tool):
     (chirpline.folder / "scene.yaml").write_text(json.dumps(scene))
     words = "simulate", "scene.yaml", "-o", "echo.npy", "--device", "cuda", "--method", method
     command = "compute-sanitizer", "--tool", tool, "--error-exitcode", "1", chirpline.path, *words
-    done = subprocess.run(command, cwd=chirpline.folder, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=chirpline.folder, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout[-3000:]

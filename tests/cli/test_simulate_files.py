@@ -14,7 +14,7 @@ import pytest
 from conftest import ROOT
 from PIL import Image
 from scenes import SINC_WIDTH, C
-from simulation import GROUND_BASED, STRIPMAP, save, simulate, table
+from simulation import GROUND_BASED, STRIPMAP, save, simulate, table, unmodulated
 
 FIXTURES = ROOT / "tests" / "fixtures"
 MOVER = {"position_m": [3900, 800, 150], "velocity_m_per_s": [-20, 5, 1]}
@@ -274,3 +274,23 @@ def test_newer_versions_are_refused(chirpline, tmp_path):
     ):
         (tmp_path / described).write_text((FIXTURES / described).read_text().replace(old, new))
         assert "a newer Chirpline" in chirpline.refuses("info", name)
+
+
+def test_no_output_replaces_a_file_that_the_scene_reads(chirpline, tmp_path):
+    track = "time_s,x_m,y_m,z_m\n0,0,0,9\n1,150,0,9\n"
+    (tmp_path / "flight.nav.csv").write_text(track)
+    np.save(tmp_path / "pulse.npy", np.ones(8, np.complex64))
+    radar = unmodulated(waveform="file", waveform_file="pulse.npy", pulse_s=None)
+    scene = {"radar": radar, "pulses": 4, "samples": 64}
+    scene = save(chirpline, {**scene, "platform": {"trajectory": "flight.nav.csv"}})
+    assert "would replace" in chirpline.refuses("simulate", scene, "-o", "flight.npy")
+    assert "would replace" in chirpline.refuses("simulate", scene, "-o", "pulse.npy")
+    assert (tmp_path / "flight.nav.csv").read_text() == track
+    assert np.load(tmp_path / "pulse.npy").shape == (8,)
+
+
+def test_a_table_left_from_before_gets_a_warning(chirpline):
+    scene = {"radar": STRIPMAP, "pulses": 4, "samples": 400, "targets": [{"position_m": [0, 5050]}]}
+    assert simulate(chirpline, scene)[1]["warnings"] == []
+    (warning,) = simulate(chirpline, scene, "--no-truth")[1]["warnings"]
+    assert "echo.truth.csv is left from before" in warning
