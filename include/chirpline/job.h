@@ -10,7 +10,7 @@ typedef struct chl_observer {
     void (*warning)(void *user, const char *text);
     void (*progress)(void *user, double fraction);
     void *user;
-    /* Asked before each frame of an endless job, which ends cleanly once this is not 0. */
+    /* Asked after each frame of an endless job, which ends cleanly once this is not 0. */
     int (*stopping)(void *user);
 } chl_observer;
 

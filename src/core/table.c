@@ -37,7 +37,8 @@ static chl_status parse_number(const chl_option *option, const char *text, doubl
                         option->kind == CHL_OPTION_REAL_OR_AUTO ? " or auto" : "", text,
                         strchr(text, ',') ? "; use a decimal point, and no commas" : "");
     if (option->kind == CHL_OPTION_INTEGER && (*value != floor(*value) || fabs(*value) > 0x1p53))
-        return chl_fail(error, CHL_INVALID, "expected a whole number, found %.80s", text);
+        return chl_fail(error, CHL_INVALID, "expected a whole number%s, found %.80s",
+                        *value == floor(*value) ? " of at most 2^53" : "", text);
     if (option->min < option->max && (*value < option->min || *value > option->max))
         return chl_fail(error, CHL_INVALID, "expected %g to %g%s%s, found %.80s%s", option->min,
                         option->max, *unit ? " " : "", unit, text,

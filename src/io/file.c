@@ -103,10 +103,23 @@ chl_status chl_scratch_write_at(int file, int64_t offset, const void *bytes, siz
     return blame_scratch(error);
 }
 
-bool chl_file_same(const char *a, const char *b) {
+static bool same_inode(const char *a, const char *b) {
     struct stat first, second;
     return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
+}
+
+/* Returns the name within the folder. */
+static const char *split_path(const char *path, char folder[static PATH_MAX]) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    snprintf(folder, PATH_MAX, "%.*s.", (int)(name - path), path);
+    return name;
+}
+
+bool chl_file_same(const char *a, const char *b) {
+    char folders[2][PATH_MAX];
+    const bool same_name = !strcmp(split_path(a, folders[0]), split_path(b, folders[1]));
+    return same_inode(a, b) || (same_name && same_inode(folders[0], folders[1]));
 }
 
 void chl_file_close(int *file) {

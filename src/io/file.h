@@ -25,7 +25,7 @@ chl_status chl_scratch_open(int *file, chl_error *error);
 chl_status chl_scratch_write_at(int file, int64_t offset, const void *bytes, size_t size,
                                 chl_error *error);
 
-/* Whether both exist and are one file. */
+/* Whether two paths name one file, which need not exist yet. */
 bool chl_file_same(const char *a, const char *b);
 
 /* Closes `*file` unless it is -1, and makes it -1. */

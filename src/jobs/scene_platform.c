@@ -110,6 +110,12 @@ static chl_status take_fixes(const char *path, const chl_navigation *navigation,
     platform->has_attitude = navigation->has_attitude;
     platform->position_m = navigation->fixes->position_m;
     double track = platform->heading;
+    for (int64_t i = navigation->count - 1; i > 0; i--) { /* leaves the first movement's */
+        const chl_vector step =
+            chl_vector_minus(navigation->fixes[i].position_m, navigation->fixes[i - 1].position_m);
+        if (step.x != 0 || step.y != 0)
+            track = atan2(step.y, step.x);
+    }
     for (int64_t i = 0; i < navigation->count; i++) {
         const chl_navigation_fix *fix = &navigation->fixes[i], *before = i ? fix - 1 : fix;
         const double step_m =

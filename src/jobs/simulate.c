@@ -1,5 +1,6 @@
 /* The simulate job: a scene file to echoes and their truth. */
 #include "sim/simulate.h"
+#include "core/text.h"
 #include "io/file.h"
 #include "io/recorder.h"
 #include "jobs/registry.h"
@@ -16,6 +17,9 @@
 /* A converter with fewer bits spends much of its time at its limits by design. */
 #define WARNED_SATURATION 1e-3
 #define WARNED_FROM_BITS 4
+
+/* The mean accuracy at which a scene could fall under 40 dB. */
+#define WARNED_ACCURACY_DB 43
 
 typedef struct config {
     const char *scene, *output, *truth, *nav;
@@ -81,6 +85,20 @@ static bool is_input(const job_state *job, const char *path) {
     return found;
 }
 
+/* The echoes are two files. */
+static bool is_echoes(const char *output, int stem_length, const char *path) {
+    const char *const npy[] = {".npy.json", NULL}, *const sigmf[] = {".sigmf-meta", ".sigmf-data",
+                                                                     NULL};
+    bool found = same_place(path, output);
+    for (const char *const *ending = chl_text_ends_with(output, ".npy") ? npy : sigmf; *ending;
+         ending++) {
+        char other[PATH_MAX + 24];
+        snprintf(other, sizeof other, "%.*s%s", stem_length, output, *ending);
+        found |= same_place(path, other);
+    }
+    return found;
+}
+
 static chl_status name_outputs(job_state *job, chl_report *report, chl_error *error) {
     static const char *const endings[CHL_TABLES] = {"truth", "nav", "receiver.nav"};
     const config *settings = &job->settings;
@@ -109,7 +127,7 @@ static chl_status name_outputs(job_state *job, chl_report *report, chl_error *er
         if (!strcmp(path, "-"))
             return chl_fail(error, CHL_INVALID, "--%s: expected a file's name, found -",
                             table_keys[i]);
-        bool taken = is_input(job, path) || same_place(path, settings->output);
+        bool taken = is_input(job, path) || is_echoes(settings->output, stem_length, path);
         for (int earlier = 0; earlier < i; earlier++)
             taken |= same_place(path, job->sink.tables[earlier]);
         if (taken)
@@ -214,6 +232,12 @@ static chl_status simulate(job_state *job, const chl_options *options, chl_repor
         return status;
     }
     CHL_TRY(plan(job, error));
+    const chl_simulate_summary *chosen = job->schedule.steps[0].plan;
+    if (!job->simulate.oversampling && chosen->accuracy_db < WARNED_ACCURACY_DB)
+        chl_warn(report,
+                 "--method fft reaches only about %.0f dB for this pulse, at the most oversampling "
+                 "that fits, %ld; direct is exact",
+                 chosen->accuracy_db, (long)chosen->oversampling);
     const double planned_s = chl_now_s();
     CHL_TRY(scene->pulses ? chl_schedule_run(&job->schedule, &job->device, report, error)
                           : run_endless(job, error));

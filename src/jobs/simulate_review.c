@@ -186,6 +186,12 @@ static void review_surface(review *self) {
     judge(self, &watch);
     if (!watch.strongest.seen.power_w)
         return;
+    const double unambiguous =
+        chl_wavelength_m(&self->scene->radar) * self->scene->radar.prf_hz / 4;
+    if (2 * surface->velocity_spread_m_per_s > unambiguous)
+        find(self, ALIASED,
+             "aliases in Doppler: its speeds have %g m/s rms, and half the PRF is %.4g m/s",
+             surface->velocity_spread_m_per_s, unambiguous);
     const double power =
         chl_levels_add_surface(&self->levels, self->scene, surface, &watch.strongest);
     if (watch.best.seen.pattern >= UNLIT)

@@ -35,10 +35,13 @@ static void broaden(chl_antenna *antenna) {
 }
 
 chl_watcher chl_watcher_make(const chl_scene *scene, int64_t subjects) {
+    const int64_t later = scene->radar.transmitters - 1;
+    const double turns_s = later ? (double)later * scene->radar.chirp_period_s : 0;
     chl_watcher watcher = {
         .scene = scene,
         .broad = *scene,
-        .end_s = scene->pulses ? chl_pulse_time_s(&scene->radar, scene->pulses - 1) : INFINITY,
+        .end_s =
+            scene->pulses ? chl_pulse_time_s(&scene->radar, scene->pulses - 1) + turns_s : INFINITY,
         .steps = (int)chl_clamp(STEP_BUDGET / chl_max(subjects, 1), MIN_STEPS, MAX_STEPS),
     };
     broaden(&watcher.broad.platform.antenna);
@@ -225,8 +228,11 @@ chl_watch chl_watch_subject(const chl_watcher *watcher, chl_subject subject) {
     const chl_target *target = &watcher->scene->targets[subject.target];
     const chl_leg *legs = watcher->scene->legs + target->first_leg;
     const double period_s = target->period_s ? target->period_s : INFINITY;
+    /* In a long scene, the cycles are spread evenly and end with the last two. */
+    const double last = isinf(watcher->end_s) ? 0 : floor(watcher->end_s / period_s);
     for (int cycle = 0; cycle < (target->period_s ? MAX_CYCLES : 1); cycle++) {
-        const double start_s = cycle * target->period_s;
+        const double spread = fmin(floor(cycle * (last - 1) / (MAX_CYCLES - 2)), last);
+        const double start_s = fmax(cycle, spread) * target->period_s;
         for (int i = 0; i < target->leg_count; i++) {
             const double from_s = fmax(target->appear_s, i ? legs[i].time_s : 0);
             const double until_s = fmin(fmin(target->vanish_s, period_s),
@@ -234,9 +240,11 @@ chl_watch chl_watch_subject(const chl_watcher *watcher, chl_subject subject) {
             const double first_s = start_s + fmax(from_s, 0);
             chl_leg leg = legs[i];
             leg.time_s += start_s;
-            follow((stretch){watcher, subject, first_s > 0 ? first_s + MARGIN_S : 0,
-                             fmin(start_s + until_s - MARGIN_S, watcher->end_s), &watch},
-                   &leg);
+            follow(
+                (stretch){watcher, subject,
+                          first_s > 0 && first_s != watcher->end_s ? first_s + MARGIN_S : first_s,
+                          fmin(start_s + until_s - MARGIN_S, watcher->end_s), &watch},
+                &leg);
         }
     }
     return watch;

@@ -27,8 +27,15 @@ static chl_vector mean_velocity(const chl_fix *from) {
                             chl_vector_minus(from[1].position_m, from->position_m));
 }
 
-/* That of the parabola through the three nearest fixes. */
+static bool rests_after(const chl_platform *platform, int64_t index) {
+    return index >= 0 && index + 1 < platform->fix_count &&
+           chl_vector_length(mean_velocity(&platform->fixes[index])) == 0;
+}
+
+/* That of the parabola through the three nearest fixes; but a platform at rest does not drift. */
 static chl_vector velocity_at_fix(const chl_platform *platform, int64_t index) {
+    if (rests_after(platform, index - 1) || rests_after(platform, index))
+        return (chl_vector){0, 0, 0};
     if (platform->fix_count == 2)
         return mean_velocity(platform->fixes);
     const chl_fix *three = platform->fixes + chl_clamp(index - 1, 0, platform->fix_count - 3);
@@ -90,7 +97,7 @@ static double angle_between(double from, double to, double part) {
 static chl_fix fix_of(const chl_platform *platform, double time_s, const chl_motion *motion) {
     const chl_vector velocity = motion->velocity_m_per_s;
     chl_fix fix = {time_s, motion->position_m, 0, 0, platform->heading};
-    if (platform->path == CHL_PATH_FIXES && platform->has_attitude) {
+    if (platform->path == CHL_PATH_FIXES) {
         const chl_fix *from = &platform->fixes[interval_at(platform, time_s)];
         const double part =
             fmax(0, fmin((time_s - from->time_s) / (from[1].time_s - from->time_s), 1));

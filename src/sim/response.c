@@ -54,8 +54,38 @@ static line_fit fit_line(const chl_model *model, int64_t tap, int64_t part) {
                       power - fitted};
 }
 
-double chl_response_plan(chl_model *model, int64_t oversampling) {
+/* A code is flat but for the parts that hold the end of a chip, which a sample would mostly miss.
+ */
+static double code_error(const chl_model *model) {
+    const int64_t chips = llround(model->pulse_samples * model->pulse_rate),
+                  parts = model->oversampling;
+    double error = 0;
+    for (int64_t chip = 1, last = -1; chip <= chips; chip++) {
+        const int64_t index = (int64_t)((double)(chip * parts) / model->pulse_rate);
+        if (index != last)
+            error += fit_line(model, index / parts, index % parts).error;
+        last = index;
+    }
+    return error / (model->pulse_samples * (double)parts);
+}
+
+/* Over a sample of the parts, in steps of the golden ratio so that it follows no pattern. */
+static double sampled_error(const chl_model *model) {
     enum { MAX_FITS = 1 << 16 };
+    const int64_t parts = model->oversampling, all = tap_count(model) * parts,
+                  fits = chl_min(all, MAX_FITS);
+    double power = 0, error = 0;
+    for (int64_t i = 0; i < fits; i++) {
+        const int64_t index =
+            all == fits ? i : (int64_t)((double)all * fmod((double)i * 0.6180339887498949, 1));
+        const line_fit fit = fit_line(model, index / parts, index % parts);
+        power += fit.power;
+        error += fit.error;
+    }
+    return error / power;
+}
+
+double chl_response_plan(chl_model *model, int64_t oversampling) {
     const double parts = (double)oversampling;
     model->oversampling = (int32_t)oversampling;
     model->covered_samples = model->radar.waveform == CHL_WAVEFORM_LFM
@@ -64,17 +94,9 @@ double chl_response_plan(chl_model *model, int64_t oversampling) {
     model->length =
         (int32_t)chl_fft_length(model->samples + (is_fmcw(model) ? 0 : tap_count(model)));
 
-    /* Steps of the golden ratio keep a sample of the fits from falling in step with a code. */
-    const int64_t all = tap_count(model) * oversampling, fits = chl_min(all, MAX_FITS);
-    double power = 0, error = 0;
-    for (int64_t i = 0; i < fits; i++) {
-        const int64_t index =
-            all == fits ? i : (int64_t)((double)all * fmod((double)i * 0.6180339887498949, 1));
-        const line_fit fit = fit_line(model, index / oversampling, index % oversampling);
-        power += fit.power;
-        error += fit.error;
-    }
-    return error > 0 ? fmin(10 * log10(power / error), BEST_ACCURACY_DB) : BEST_ACCURACY_DB;
+    const double error =
+        model->radar.waveform == CHL_WAVEFORM_CODE ? code_error(model) : sampled_error(model);
+    return error > 0 ? fmin(-10 * log10(error), BEST_ACCURACY_DB) : BEST_ACCURACY_DB;
 }
 
 typedef struct kernel_job {

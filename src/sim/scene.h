@@ -53,7 +53,8 @@ typedef struct chl_wobble {
 
 typedef enum chl_path { CHL_PATH_LINE, CHL_PATH_CIRCLE, CHL_PATH_FIXES } chl_path;
 
-/* Without attitudes, a platform is level and faces the way that it moves, or `heading` at rest. */
+/* On a line or a circle, a platform is level and faces the way that it moves, or `heading` at rest.
+ * Fixes always have an attitude; `has_attitude` says whether their file gave one. */
 typedef struct chl_platform {
     chl_path path;
     chl_vector position_m;       /* at time 0, on a line or a circle */

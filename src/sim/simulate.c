@@ -8,7 +8,7 @@
 #include "sim/simulate_cpu.h"
 #include "sim/truth.h"
 
-enum { MAX_OVERSAMPLING = 1024, MAX_BLOCK_CHIRPS = 1 << 14 };
+enum { MAX_OVERSAMPLING = 8192, MAX_BLOCK_CHIRPS = 1 << 14 };
 
 /* The FFT method is chosen only if it reaches this. The margin over 40 dB is for scenes whose few
  * delays are worse than the mean. */
@@ -17,6 +17,7 @@ enum { MAX_OVERSAMPLING = 1024, MAX_BLOCK_CHIRPS = 1 << 14 };
 #define MAX_SAMPLES ((int64_t)1 << 24)
 #define MAX_RESPONSE ((int64_t)1 << 25) /* entries, for one line */
 #define USUAL_FRAME_BYTES (16 * CHL_MIB)
+#define ENDLESS_FRAME_OPERATIONS 2e9 /* a fraction of a second on one core */
 #define MAX_FRAME_BYTES (4 * CHL_GIB)
 
 const chl_option chl_simulate_options[] = {
@@ -117,6 +118,29 @@ static chl_status check_sizes(const chl_scene *scene, chl_error *error) {
     return CHL_OK;
 }
 
+static double operations_per_line(const chl_simulation *plan) {
+    enum { PER_SAMPLE = 40, PER_SCATTERER = 150 };
+    const chl_model *model = &plan->model;
+    const double echoes = model->length ? fft_cost(model->length, model->oversampling)
+                                        : direct_cost(model, plan->summary.scatterers);
+    return PER_SAMPLE * (echoes + model->samples) +
+           PER_SCATTERER * (double)plan->summary.scatterers;
+}
+
+/* An endless scene is waited for, and stops between frames, so its frames must be quick too. They
+ * still need a line for each of many cores. */
+static int64_t usual_block(const chl_simulation *plan, int64_t row_bytes) {
+    enum { LEAST_LINES = 16 };
+    const chl_model *model = &plan->model;
+    int64_t pulses = (int64_t)USUAL_FRAME_BYTES / row_bytes;
+    if (!plan->scene->pulses) {
+        const int64_t lines =
+            (int64_t)fmax(ENDLESS_FRAME_OPERATIONS / operations_per_line(plan), LEAST_LINES);
+        pulses = chl_min(pulses, lines / model->channels);
+    }
+    return chl_clamp(pulses, 1, MAX_BLOCK_CHIRPS / model->radar.transmitters);
+}
+
 static chl_status plan_frames(const chl_simulate_config *config, chl_simulation *plan,
                               chl_layout *layout, chl_error *error) {
     const chl_model *model = &plan->model;
@@ -125,8 +149,7 @@ static chl_status plan_frames(const chl_simulate_config *config, chl_simulation 
     *samples =
         (chl_array){.type = model->type, .channels = model->channels, .columns = model->samples};
     samples->row_bytes = (int64_t)chl_array_used_row_bytes(samples);
-    const int64_t usual = chl_clamp((int64_t)USUAL_FRAME_BYTES / samples->row_bytes, 1,
-                                    MAX_BLOCK_CHIRPS / model->radar.transmitters);
+    const int64_t usual = usual_block(plan, samples->row_bytes);
     samples->rows = plan->block_pulses =
         chl_min(config->block_pulses ? config->block_pulses : usual, pulses);
     if ((size_t)(samples->rows * samples->row_bytes) > MAX_FRAME_BYTES)
@@ -146,13 +169,9 @@ static chl_status plan_frames(const chl_simulate_config *config, chl_simulation 
 }
 
 static void count_cost(const chl_simulation *plan, chl_layout *layout) {
-    enum { PER_SAMPLE = 40, PER_SCATTERER = 150 }; /* operations */
     const chl_model *model = &plan->model;
     const double lines = (double)plan->block_pulses * model->channels;
-    const double echoes = model->length ? fft_cost(model->length, model->oversampling)
-                                        : direct_cost(model, plan->summary.scatterers);
-    layout->operations = lines * (PER_SAMPLE * (echoes + model->samples) +
-                                  PER_SCATTERER * (double)plan->summary.scatterers);
+    layout->operations = lines * operations_per_line(plan);
     layout->moved_bytes = lines * model->samples * (double)chl_type_bytes(model->type);
     layout->scratch_bytes = chl_line_scratch_bytes(model);
     layout->state_bytes =

@@ -74,10 +74,11 @@ static chl_status run_source(worker *self, chl_error *error) {
         slot->frame = chl_frame_rows(&slot->frame, 0, end - first, &port->grid);
         slot->frame.first_row = first;
         slot->frame.time_s = port->grid.first_time_s + (double)first * port->grid.time_step_s;
-        slot->frame.end = port->length == CHL_ENDLESS ? chl_stopping(self->executor->report)
-                                                      : sequence + 1 == schedule->frames;
+        slot->frame.end = sequence + 1 == schedule->frames;
         CHL_TRY(source->parameters ? process(self, NULL, slot, error)
                                    : read_rows(source, &previous, &slot->frame, error));
+        if (port->length == CHL_ENDLESS)
+            slot->frame.end = chl_stopping(self->executor->report);
         previous = slot->frame;
         CHL_TRY(chl_ring_commit(&self->out, &source->context, error));
     }

@@ -294,3 +294,31 @@ def test_a_table_left_from_before_gets_a_warning(chirpline):
     assert simulate(chirpline, scene)[1]["warnings"] == []
     (warning,) = simulate(chirpline, scene, "--no-truth")[1]["warnings"]
     assert "echo.truth.csv is left from before" in warning
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("-o", "c.sigmf-meta", "--truth", "c.sigmf-data"),
+        ("-o", "c.npy", "--truth", "c.npy.json"),
+        ("-o", "c.npy", "--truth", "./c.npy"),
+        ("-o", "c.npy", "--truth", "t.csv", "--nav", "./t.csv"),
+    ],
+)
+def test_no_output_replaces_another(chirpline, words):
+    scene = save(chirpline, {"radar": STRIPMAP, "pulses": 4, "samples": 64})
+    assert "would replace" in chirpline.refuses("simulate", scene, *words)
+
+
+def test_a_costly_endless_scene_comes_in_small_blocks(chirpline):
+    ground = {"centre_m": [0, 5100], "size_m": 100, "spacing_m": 0.2}
+    scene = {"radar": STRIPMAP, "pulses": "endless", "samples": 512, "surfaces": [ground]}
+    words = [chirpline.path, "simulate", save(chirpline, scene), "-o", "e.sigmf-meta", "--json"]
+    data = chirpline.folder / "e.sigmf-data"
+    with subprocess.Popen(words, cwd=chirpline.folder, stdout=subprocess.PIPE) as running:
+        while running.poll() is None and not (data.exists() and data.stat().st_size):
+            time.sleep(0.01)
+        running.terminate()
+        result = json.load(running.stdout)
+    assert result["block_pulses"] < 64
+    assert data.stat().st_size == result["pulses"] * 512 * 8
