@@ -73,6 +73,13 @@ def test_bench_reports_both_algorithms_beside_a_ceiling(chirpline):
     assert "1024" in chirpline.refuses("bench", "--size", "1000")
 
 
+def test_bench_simulate_counts_the_bytes_of_its_frames(chirpline):
+    result = chirpline.json("bench", "simulate", "--device", "cpu", "--threads", "1", "--repeats=1")
+    (row,) = result["cpu"]
+    assert row["bytes_per_s"] * row["frame_s"] == pytest.approx(16 * 128 * 9000 * 4)
+    assert result["ground"]["scatterers"] == 10**6
+
+
 def test_bench_refuses_flags_of_the_other_benchmark(chirpline):
     assert "bench simulate" in chirpline.refuses("bench", "--ablate")
     assert "bench focus" in chirpline.refuses("bench", "simulate", "--size", "64")
