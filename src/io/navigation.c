@@ -1,5 +1,6 @@
 #include "io/navigation.h"
 
+#include "core/angle.h"
 #include "core/memory.h"
 #include "core/text.h"
 #include "radar/geodesy.h"
@@ -210,8 +211,8 @@ static chl_status take_values(parser *self, const char *line, double values[stat
 static chl_status take_line(parser *self, const char *line, chl_error *error) {
     double values[QUANTITIES] = {0};
     CHL_TRY(take_values(self, line, values, error));
-    const chl_geodetic place = {values[LATITUDE] * (CHL_PI / 180),
-                                values[LONGITUDE] * (CHL_PI / 180), values[HEIGHT]};
+    const chl_geodetic place = {chl_radians(values[LATITUDE]), chl_radians(values[LONGITUDE]),
+                                values[HEIGHT]};
     chl_navigation *navigation = self->navigation;
     if (navigation->count == MAX_FIXES)
         return chl_fail(error, CHL_INVALID, "%s:%d: more than the limit of %d fixes", self->path,

@@ -1,4 +1,5 @@
 /* The compare job: how far an image is from a reference. */
+#include "core/angle.h"
 #include "core/memory.h"
 #include "core/numeric.h"
 #include "jobs/image_file.h"
@@ -175,7 +176,7 @@ static chl_status summarise(const comparison *self, const config *settings, cons
     if (settings->fit_gain)
         json_object_set_new(result, "gain",
                             json_pack("{s:f, s:f}", "magnitude", cabs(self->gain), "phase_deg",
-                                      carg(self->gain) * 180 / CHL_PI));
+                                      chl_degrees(carg(self->gain))));
     if (!passed)
         return chl_fail(error, CHL_UNMET, "signal-to-error is %.2f dB, below --tolerance-db %g",
                         found_db, settings->tolerance_db);

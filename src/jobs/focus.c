@@ -1,4 +1,5 @@
 /* The focus job: raw stripmap echoes in a file to an image in a file. */
+#include "core/angle.h"
 #include "core/memory.h"
 #include "io/file.h"
 #include "io/gain.h"
@@ -157,7 +158,7 @@ static chl_status plan(job_state *job, chl_report *report, chl_error *error) {
         chl_warn(report,
                  "at this squint and bandwidth, the algorithm's approximations leave about %.0f "
                  "degrees of phase error at the edges of the band%s",
-                 error_rad * 180 / CHL_PI,
+                 chl_degrees(error_rad),
                  pipeline->focus.algorithm == CHL_CSA ? "; --algorithm rda may do better" : "");
     return CHL_OK;
 }

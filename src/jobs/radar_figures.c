@@ -1,8 +1,7 @@
 #include "jobs/radar_figures.h"
 
+#include "core/angle.h"
 #include "radar/physics.h"
-
-#define DEGREES (180 / CHL_PI)
 
 static void add(json_t *result, const char *key, double value) {
     if (isfinite(value))
@@ -59,7 +58,8 @@ static void add_aperture(const chl_radar *radar, int64_t samples, json_t *result
     add(result, "doppler_band_hz", band_hz);
     add(result, "doppler_rate_hz_per_s", rate);
     add(result, "aperture_s", isfinite(rate) ? band_hz / rate : NAN); /* none at zero range */
-    add(result, "squint_deg", asin(chl_squint_sine(radar, radar->doppler_centroid_hz)) * DEGREES);
+    add(result, "squint_deg",
+        chl_degrees(asin(chl_squint_sine(radar, radar->doppler_centroid_hz))));
     add(result, "azimuth_ambiguity_m", isfinite(rate) ? speed * radar->prf_hz / rate : NAN);
 }
 
@@ -89,8 +89,8 @@ static void add_frame(const chl_design *design, json_t *result) {
     const double spacing = isnan(design->element_spacing_m)
                                ? 0.5
                                : design->element_spacing_m / wavelength_m; /* in wavelengths */
-    add(result, "azimuth_resolution_deg", DEGREES / ((double)channels * spacing));
-    add(result, "max_azimuth_deg", DEGREES * asin(fmin(0.5 / spacing, 1)));
+    add(result, "azimuth_resolution_deg", chl_degrees(1 / ((double)channels * spacing)));
+    add(result, "max_azimuth_deg", chl_degrees(asin(fmin(0.5 / spacing, 1))));
 }
 
 void chl_radar_figures(const chl_design *design, const chl_cf32 *pulse, int64_t samples,

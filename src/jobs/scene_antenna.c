@@ -1,4 +1,5 @@
 /* A scene's antennas, their platforms, and what the radar's keys should say of them. */
+#include "core/angle.h"
 #include "jobs/scene_parts.h"
 #include "radar/physics.h"
 

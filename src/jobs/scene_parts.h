@@ -38,10 +38,6 @@ typedef struct chl_travel {
 
 chl_travel chl_scene_travel(const chl_scene *scene, const chl_platform *platform);
 
-static inline double chl_radians(double degrees) {
-    return degrees * (CHL_PI / 180);
-}
-
 /* Whether a VECTOR option was given. */
 static inline bool chl_vector_is_set(chl_vector vector) {
     return !isnan(vector.x);

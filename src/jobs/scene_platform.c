@@ -1,4 +1,5 @@
 /* A platform's path: a line, a circle or a navigation file, and the errors on it. */
+#include "core/angle.h"
 #include "core/memory.h"
 #include "io/navigation.h"
 #include "jobs/scene_parts.h"

@@ -1,4 +1,5 @@
 /* A scene's point targets, and the straight legs that they move on. */
+#include "core/angle.h"
 #include "core/memory.h"
 #include "jobs/scene_parts.h"
 

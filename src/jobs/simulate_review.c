@@ -1,5 +1,6 @@
 #include "jobs/simulate_review.h"
 
+#include "core/angle.h"
 #include "core/memory.h"
 #include "core/text.h"
 #include "jobs/simulate_levels.h"
@@ -97,8 +98,8 @@ static void judge(review *self, const chl_watch *watch) {
         find(self, DARK,
              "is never in the beam: the two-way pattern is %s at best; at %.4g s it is at azimuth "
              "%.1f and elevation %.1f degrees",
-             level, best->time_s, best->seen.azimuth * 180 / CHL_PI,
-             best->seen.elevation * 180 / CHL_PI);
+             level, best->time_s, chl_degrees(best->seen.azimuth),
+             chl_degrees(best->seen.elevation));
         return;
     }
     judge_window(self, watch);

@@ -1,8 +1,7 @@
 #include "jobs/simulate_truth.h"
 
+#include "core/angle.h"
 #include "sim/truth.h"
-
-#define DEGREES (180 / CHL_PI)
 
 static const chl_csv_column target_columns[] = {
     {"frame", 0},
@@ -70,8 +69,8 @@ static chl_status write_frame(chl_truth_files *files, int64_t count, chl_error *
                                                         (double)target,
                                                         seen.range_m,
                                                         seen.range_rate_m_per_s,
-                                                        seen.azimuth * DEGREES,
-                                                        seen.elevation * DEGREES,
+                                                        chl_degrees(seen.azimuth),
+                                                        chl_degrees(seen.elevation),
                                                         seen.relative_m.x,
                                                         seen.relative_m.y,
                                                         seen.relative_m.z,
@@ -90,10 +89,13 @@ static chl_status write_fixes(chl_truth_files *files, chl_truth_table table,
     for (int64_t i = 0; files->tables[table].file.open && i < count; i++) {
         const double time_s = chl_pulse_time_s(&files->scene->radar, files->pulses + i);
         const chl_fix fix = chl_platform_fix(platform, time_s, false);
-        const double line[CHL_COUNT(navigation_columns)] = {
-            time_s,           fix.position_m.x,   fix.position_m.y,
-            fix.position_m.z, fix.roll * DEGREES, fix.pitch * DEGREES,
-            fix.yaw * DEGREES};
+        const double line[CHL_COUNT(navigation_columns)] = {time_s,
+                                                            fix.position_m.x,
+                                                            fix.position_m.y,
+                                                            fix.position_m.z,
+                                                            chl_degrees(fix.roll),
+                                                            chl_degrees(fix.pitch),
+                                                            chl_degrees(fix.yaw)};
         CHL_TRY(chl_csv_writer_add(&files->tables[table], line, error));
     }
     return CHL_OK;
