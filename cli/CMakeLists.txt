@@ -1,14 +1,6 @@
-add_executable(chirpline_command
-               arguments.c
-               bench.c
-               compare.c
-               focus.c
-               help.c
-               info.c
-               init.c
-               main.c
-               quality.c
-               simulate.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(chirpline_command ${sources})
 target_link_libraries(chirpline_command PRIVATE chirpline_internal)
-set_target_properties(chirpline_command PROPERTIES OUTPUT_NAME chirpline
+# It exports the public interface, for users' stages to call.
+set_target_properties(chirpline_command PROPERTIES OUTPUT_NAME chirpline ENABLE_EXPORTS ON
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

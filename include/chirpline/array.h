@@ -10,6 +10,9 @@ typedef enum chl_type {
     CHL_CI16 = 2,
     CHL_CF32 = 3,
     CHL_F32 = 4,
+    CHL_F64 = 5,
+    CHL_I32 = 6,
+    CHL_U8 = 7,
 } chl_type;
 
 /* Row-major [rows][channels][columns]: pulses, receive channels and samples, for echoes. */

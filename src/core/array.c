@@ -2,14 +2,15 @@
 
 #include "core/memory.h"
 
+#include <string.h>
+
 static const struct {
     const char *name;
     size_t bytes;
 } types[] = {
-    [CHL_CI8] = {"ci8", 2},
-    [CHL_CI16] = {"ci16", 4},
-    [CHL_CF32] = {"cf32", 8},
-    [CHL_F32] = {"f32", 4},
+    [CHL_CI8] = {"ci8", 2}, [CHL_CI16] = {"ci16", 4}, [CHL_CF32] = {"cf32", 8},
+    [CHL_F32] = {"f32", 4}, [CHL_F64] = {"f64", 8},   [CHL_I32] = {"i32", 4},
+    [CHL_U8] = {"u8", 1},
 };
 
 size_t chl_type_bytes(chl_type type) {
@@ -40,4 +41,13 @@ chl_array chl_array_rows(const chl_array *array, int64_t first, int64_t count) {
 
 size_t chl_array_used_row_bytes(const chl_array *array) {
     return (size_t)(array->channels * array->columns) * chl_type_bytes(array->type);
+}
+
+void chl_array_copy(const chl_array *to, const chl_array *from) {
+    const size_t bytes = chl_array_used_row_bytes(from);
+    if (to->row_bytes == from->row_bytes && bytes == (size_t)from->row_bytes)
+        memmove(to->data, from->data, bytes * (size_t)from->rows);
+    else
+        for (int64_t row = 0; row < from->rows; row++)
+            memmove(chl_array_row(to, row), chl_array_row(from, row), bytes);
 }

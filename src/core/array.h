@@ -5,6 +5,7 @@
 #include "chirpline/array.h"
 #include "core/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* A CHL_CF32 sample. C's own complex type multiplies slowly, and CUDA lacks it. */
@@ -13,7 +14,11 @@ typedef struct chl_cf32 {
 } chl_cf32;
 
 size_t chl_type_bytes(chl_type type);
-const char *chl_type_name(chl_type type); /* "ci8", "ci16", "cf32" or "f32" */
+const char *chl_type_name(chl_type type); /* such as "ci16" or "cf32" */
+
+static inline bool chl_type_is_complex(chl_type type) {
+    return type >= CHL_CI8 && type <= CHL_CF32;
+}
 
 /* A single-channel view without padding. */
 chl_array chl_array_view(void *data, chl_type type, int64_t rows, int64_t columns);
@@ -27,6 +32,9 @@ chl_array chl_array_rows(const chl_array *array, int64_t first, int64_t count);
 
 /* The bytes of one row that hold samples. */
 size_t chl_array_used_row_bytes(const chl_array *array);
+
+/* Copies the rows of `from`, in host memory. `to` may be earlier rows of the same array. */
+void chl_array_copy(const chl_array *to, const chl_array *from);
 
 static inline void *chl_array_row(const chl_array *array, int64_t row) {
     return (char *)array->data + row * array->row_bytes;

@@ -32,7 +32,9 @@ static chl_setting *make_setting(const char *name, const char *value, const char
     setting->name = (char *)(setting + 1);
     setting->value = stpcpy(setting->name, name) + 1;
     setting->path = stpcpy(setting->value, value) + 1;
-    const char *slash = file && value[0] != '/' ? strrchr(file, '/') : NULL;
+    /* Neither an address such as udp://, nor a standard stream, lies in a folder. */
+    const bool relative = value[0] != '/' && !strstr(value, "://") && strcmp(value, "-") != 0;
+    const char *slash = file && relative ? strrchr(file, '/') : NULL;
     char *end = slash ? mempcpy(setting->path, file, (size_t)(slash + 1 - file)) : setting->path;
     end = stpcpy(end, value) + 1;
     if (file)

@@ -166,6 +166,7 @@ static chl_status parse(const chl_option *option, const char *text, void *field,
         *(int *)field = index;
         break;
     case CHL_OPTION_TEXT:
+    case CHL_OPTION_LINES:
     case CHL_OPTION_PATH:
         *(const char **)field = text;
         break;
@@ -266,6 +267,7 @@ static json_t *value_to_json(const chl_option *option, const void *field) {
     case CHL_OPTION_CHOICE:
         return choice_at(option->choices, *(const int *)field, word) ? json_string(word) : NULL;
     case CHL_OPTION_TEXT:
+    case CHL_OPTION_LINES:
     case CHL_OPTION_PATH:
     case CHL_OPTION_LIST:
     case CHL_OPTION_VECTORS:

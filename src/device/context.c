@@ -3,6 +3,8 @@
 #include "core/memory.h"
 
 #include <omp.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 chl_status chl_context_create(chl_context *context, const chl_device *device, size_t scratch_bytes,
                               chl_error *error) {
@@ -32,10 +34,45 @@ void chl_parallel_for(const chl_context *context, int64_t count, chl_task *task,
             task(job, item, context->scratch);
         return;
     }
+    if (context->services && context->services->share) {
+        context->services->share(context, count, task, job);
+        return;
+    }
     /* Neighbouring items share cache lines and pages, so each worker takes a run of them; runs are
      * handed out on demand, because readers and writers take cores away from time to time. */
 #pragma omp parallel for num_threads(context->device.threads)                                      \
     schedule(dynamic, 1 + count / 16 / context->device.threads)
     for (int64_t item = 0; item < count; item++)
         task(job, item, context->scratch + (size_t)omp_get_thread_num() * context->scratch_bytes);
+}
+
+void *chl_context_stream(const chl_context *context) {
+    return context->stream;
+}
+
+double chl_context_now_s(const chl_context *context) {
+    return context->services ? context->services->now_s(context) : 0;
+}
+
+bool chl_context_stopping(const chl_context *context) {
+    return context->services && context->services->stopping(context);
+}
+
+void chl_context_stop(const chl_context *context) {
+    if (context->services)
+        context->services->stop(context);
+}
+
+void chl_context_warn(const chl_context *context, const char *text) {
+    if (context->services)
+        context->services->warn(context, text);
+}
+
+void chl_context_warnf(const chl_context *context, const char *format, ...) {
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    chl_context_warn(context, text);
 }

@@ -4,12 +4,26 @@
 
 #include "device/device.h"
 
-typedef struct chl_context {
+/* What a running pipeline does for its stages. Each function gets the context that asked. */
+typedef struct chl_services {
+    /* Runs a loop on the stage's own workers. NULL leaves it to OpenMP. */
+    void (*share)(const chl_context *context, int64_t count, chl_task *task, const void *job);
+    double (*now_s)(const chl_context *context);
+    bool (*stopping)(const chl_context *context);
+    void (*stop)(const chl_context *context);
+    void (*warn)(const chl_context *context, const char *text);
+} chl_services;
+
+struct chl_context {
     chl_device device;
     void *stream;         /* a cudaStream_t; NULL on the CPU */
     char *scratch;        /* device.threads blocks */
     size_t scratch_bytes; /* of each */
-} chl_context;
+    /* All zero outside a pipeline, and set before the back end's `create` in one: */
+    const chl_services *services;
+    void *owner; /* the services' own */
+    bool paced;  /* frames come in real time */
+};
 
 /* Selects the device for the calling thread. Destroy the context even if this fails. */
 chl_status chl_context_create(chl_context *context, const chl_device *device, size_t scratch_bytes,
@@ -18,10 +32,7 @@ chl_status chl_context_create(chl_context *context, const chl_device *device, si
 /* Accepts a zeroed context. Waits for the stream's work. */
 void chl_context_destroy(chl_context *context);
 
-/* One item of a loop. `scratch` is aligned, and belongs to the worker for the call. */
-typedef void chl_task(const void *job, int64_t item, void *scratch);
-
-/* Runs the items [0, count) on the context's workers, in any order, and waits for them all. */
-void chl_parallel_for(const chl_context *context, int64_t count, chl_task *task, const void *job);
+/* As chl_context_warn. */
+void chl_context_warnf(const chl_context *context, const char *format, ...) CHL_PRINTF(2, 3);
 
 #endif

@@ -1,7 +1,6 @@
-target_sources(chirpline_objects PRIVATE
-               atomic_file.c csv_writer.c file.c gain.c input.c isolate.c json.c layout.c mat.c mat5.c mat5_stream.c npy.c
-               png.c raw.c reader.c recorder.c region.c scalar.c sidecar.c sigmf.c stretch.c tiff_header.c
-               writer.c navigation.c picture.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/(mat73|tiff)\\.c$") # the modules below
+target_sources(chirpline_objects PRIVATE ${sources})
 
 # Each of these libraries loads dozens of others, which only the files that need them should pay for.
 function(chirpline_add_format name library package)

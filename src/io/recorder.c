@@ -121,7 +121,8 @@ chl_status chl_recorder_open(const char *path, const chl_array *whole, const jso
     *recorder = NULL;
     names found;
     CHL_TRY(find_names(path, whole->rows == CHL_ENDLESS, &found, error));
-    if (whole->type == CHL_F32 || whole->channels < 1 || whole->channels > CHL_TILE_SAMPLES)
+    if (!chl_type_is_complex(whole->type) || whole->channels < 1 ||
+        whole->channels > CHL_TILE_SAMPLES)
         return chl_fail(error, CHL_INVALID,
                         "%.400s: expected 1 to %d channels of complex samples, found %" PRId64
                         " of %s",

@@ -40,8 +40,9 @@ static chl_status note_arrival(void *state, chl_context *context, const chl_fram
 }
 
 static const chl_backend clock_cpu = {.create = create_clock, .execute = note_arrival};
-static const chl_operator clock_operator = {CHL_OPERATOR("clock"), .plan_bytes = sizeof(void *),
-                                            .plan = plan_clock, .cpu = &clock_cpu};
+static const chl_operator clock_operator = {CHL_OPERATOR("clock"), CHL_SINK_PORTS,
+                                            .plan_bytes = sizeof(void *), .plan = plan_clock,
+                                            .cpu = &clock_cpu};
 
 typedef struct variant {
     const char *name;

@@ -189,7 +189,7 @@ static json_t *describe_valid(const job_state *job) {
 /* Fills the image's sidecar. */
 static chl_status describe(job_state *job, const chl_options *options, chl_error *error) {
     const chl_focus_pipeline *pipeline = &job->pipeline;
-    const chl_port *image = &job->schedule.steps[job->schedule.step_count - 2].layout.out;
+    const chl_port *image = job->schedule.steps[job->schedule.step_count - 2].layout.out;
     json_t *used = json_object(), *radar = json_object();
     for (const chl_option *option = chl_reader_options; option->name; option++) {
         const chl_setting *setting = chl_options_find(options, option->name);

@@ -190,7 +190,7 @@ static chl_status run_endless(job_state *job, chl_error *error) {
 static void summarise(const job_state *job, double run_s, bool warned_of_clipping,
                       chl_report *report, json_t *result) {
     const chl_scene *scene = &job->file.scene;
-    const chl_array *frame = &job->schedule.steps[0].layout.out.fields[CHL_FIELD_SAMPLES];
+    const chl_array *frame = &job->schedule.steps[0].layout.out->fields[CHL_FIELD_SAMPLES];
     const int64_t pulses = job->tally.pulses;
     const double samples = (double)pulses * (double)(frame->channels * frame->columns);
     const double bytes = samples * (double)chl_type_bytes(frame->type);

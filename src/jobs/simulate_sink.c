@@ -94,5 +94,6 @@ static void destroy(void *state) {
 static const chl_backend cpu = {
     .create = create, .execute = execute, .flush = commit, .destroy = destroy};
 
-const chl_operator chl_echo_sink_operator = {CHL_OPERATOR("write"), .plan_bytes = sizeof(sink_plan),
-                                             .plan = plan_sink, .cpu = &cpu};
+const chl_operator chl_echo_sink_operator = {CHL_OPERATOR("write"), CHL_SINK_PORTS,
+                                             .blocking = true,      .plan_bytes = sizeof(sink_plan),
+                                             .plan = plan_sink,     .cpu = &cpu};

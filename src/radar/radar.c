@@ -107,3 +107,10 @@ chl_status chl_radar_bind(const chl_options *options, chl_radar *radar, chl_erro
         key = chl_radar_implausible_flight(radar, error);
     return key ? chl_setting_blame(chl_options_find(options, key), error) : CHL_OK;
 }
+
+double chl_pulse_time_s(const chl_radar *radar, int64_t pulse) {
+    if (!(radar->frame_period_s > 0))
+        return (double)pulse / radar->prf_hz;
+    const int64_t frame = pulse / radar->loops;
+    return (double)frame * radar->frame_period_s + (double)(pulse % radar->loops) / radar->prf_hz;
+}

@@ -43,6 +43,9 @@ typedef struct chl_radar {
 /* The keys that focusing uses; radar/design.h has the others. */
 extern const chl_option chl_radar_options[];
 
+/* When the first transmitter fires in pulse, or loop, `pulse`. */
+double chl_pulse_time_s(const chl_radar *radar, int64_t pulse);
+
 /* Times that should be equal may differ by this factor, once their decimals are rounded. */
 #define CHL_ROUNDING_SLACK (1 + 1e-12)
 

@@ -29,10 +29,10 @@ static chl_status plan_focus(const void *config, const chl_port *in, void *plann
                              chl_layout *layout, chl_error *error) {
     chl_stripmap *plan = planned;
     CHL_TRY(chl_stripmap_plan(config, in, plan, error));
-    layout->out.fields[CHL_FIELD_SAMPLES] =
+    layout->out->fields[CHL_FIELD_SAMPLES] =
         chl_array_view(NULL, CHL_CF32, plan->region.hop, plan->columns);
-    layout->out.length = plan->rows;
-    layout->out.grid = plan->grid;
+    layout->out->length = plan->rows;
+    layout->out->grid = plan->grid;
     layout->region = plan->region;
     layout->work_rows = plan->azimuth_length;
     layout->work_columns = plan->samples;
@@ -60,7 +60,13 @@ static chl_status find_cuda(const chl_backend **backend, chl_error *error) {
 }
 
 const chl_operator chl_focus_operator = {
-    CHL_OPERATOR("focus"), .options = chl_focus_options, .plan_bytes = sizeof(chl_stripmap),
-    .plan = plan_focus,    .prepare = prepare,           .cpu = &chl_focus_cpu,
+    CHL_OPERATOR("focus"),
+    CHL_FILTER_PORTS,
+    .config_bytes = sizeof(chl_focus_config),
+    .options = chl_focus_options,
+    .plan_bytes = sizeof(chl_stripmap),
+    .plan = plan_focus,
+    .prepare = prepare,
+    .cpu = &chl_focus_cpu,
     .cuda = find_cuda,
 };

@@ -62,11 +62,11 @@ static chl_status plan_looks(const void *config, const chl_port *in, void *plann
                         (long)looks.rows, (long)looks.columns, (long)in->length,
                         (long)image->columns);
     plan->columns = image->columns / looks.columns;
-    layout->out.fields[CHL_FIELD_SAMPLES] =
+    layout->out->fields[CHL_FIELD_SAMPLES] =
         chl_array_view(NULL, CHL_CF32, chl_ceil_div(image->rows, looks.rows), plan->columns);
-    layout->out.length = in->length / looks.rows;
+    layout->out->length = in->length / looks.rows;
     const chl_grid grid = in->grid;
-    layout->out.grid = (chl_grid){
+    layout->out->grid = (chl_grid){
         .first_time_s = grid.first_time_s + grid.time_step_s * (double)(looks.rows - 1) / 2,
         .time_step_s = grid.time_step_s * (double)looks.rows,
         .first_range_m = grid.first_range_m + grid.range_step_m * (double)(looks.columns - 1) / 2,
@@ -141,6 +141,8 @@ static const chl_backend cpu = {
 
 const chl_operator chl_multilook_operator = {
     CHL_OPERATOR("multilook"),
+    CHL_FILTER_PORTS,
+    .config_bytes = sizeof(chl_multilook_config),
     .options = chl_multilook_options,
     .plan_bytes = sizeof(looks_plan),
     .plan = plan_looks,

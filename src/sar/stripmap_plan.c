@@ -270,7 +270,7 @@ static chl_status remove_padding(chl_stripmap *plan, chl_error *error) {
 chl_status chl_stripmap_plan(const chl_focus_config *config, const chl_port *in, chl_stripmap *plan,
                              chl_error *error) {
     const chl_array *echoes = &in->fields[CHL_FIELD_SAMPLES];
-    if (!in->radar || echoes->channels != 1 || echoes->type == CHL_F32)
+    if (!in->radar || echoes->channels != 1 || !chl_type_is_complex(echoes->type))
         return chl_fail(error, CHL_INVALID,
                         "focusing needs one channel of a radar's complex echoes");
     if (!(fabs(chl_squint_sine(in->radar, in->radar->doppler_centroid_hz)) < CHL_MAX_SQUINT_SINE))

@@ -145,7 +145,7 @@ static chl_status plan_frames(const chl_simulate_config *config, chl_simulation 
                               chl_layout *layout, chl_error *error) {
     const chl_model *model = &plan->model;
     const int64_t pulses = plan->scene->pulses ? plan->scene->pulses : CHL_ENDLESS;
-    chl_array *samples = &layout->out.fields[CHL_FIELD_SAMPLES];
+    chl_array *samples = &layout->out->fields[CHL_FIELD_SAMPLES];
     *samples =
         (chl_array){.type = model->type, .channels = model->channels, .columns = model->samples};
     samples->row_bytes = (int64_t)chl_array_used_row_bytes(samples);
@@ -156,12 +156,12 @@ static chl_status plan_frames(const chl_simulate_config *config, chl_simulation 
         return chl_fail(error, CHL_INVALID,
                         "a block of %ld pulses of %ld bytes passes the limit of 4 GiB",
                         (long)samples->rows, (long)samples->row_bytes);
-    layout->out.length = pulses;
-    layout->out.radar = &plan->scene->radar;
-    layout->out.grid.time_step_s = 1 / model->radar.prf_hz;
+    layout->out->length = pulses;
+    layout->out->radar = &plan->scene->radar;
+    layout->out->grid.time_step_s = 1 / model->radar.prf_hz;
     if (model->radar.waveform != CHL_WAVEFORM_FMCW) {
-        layout->out.grid.first_range_m = model->radar.near_range_m;
-        layout->out.grid.range_step_m = chl_sample_step_m(&model->radar);
+        layout->out->grid.first_range_m = model->radar.near_range_m;
+        layout->out->grid.range_step_m = chl_sample_step_m(&model->radar);
     }
     layout->row_parameter_bytes = (size_t)model->radar.transmitters * sizeof(chl_chirp);
     layout->parameter_bytes = (size_t)samples->rows * layout->row_parameter_bytes;
@@ -224,11 +224,8 @@ static chl_status find_cuda(const chl_backend **backend, chl_error *error) {
 }
 
 const chl_operator chl_simulate_operator = {
-    CHL_OPERATOR("simulate"),
-    .options = chl_simulate_options,
-    .plan_bytes = sizeof(chl_simulation),
-    .plan = plan_simulation,
-    .prepare = prepare,
-    .cpu = &chl_simulate_cpu,
-    .cuda = find_cuda,
+    CHL_OPERATOR("simulate"),        CHL_SOURCE_PORTS,
+    .options = chl_simulate_options, .plan_bytes = sizeof(chl_simulation),
+    .plan = plan_simulation,         .prepare = prepare,
+    .cpu = &chl_simulate_cpu,        .cuda = find_cuda,
 };

@@ -2,13 +2,6 @@
 
 #include "sim/echo.h"
 
-double chl_pulse_time_s(const chl_radar *radar, int64_t pulse) {
-    if (!(radar->frame_period_s > 0))
-        return (double)pulse / radar->prf_hz;
-    const int64_t frame = pulse / radar->loops;
-    return (double)frame * radar->frame_period_s + (double)(pulse % radar->loops) / radar->prf_hz;
-}
-
 static chl_sighting sight(const chl_scene *scene, const chl_leg *point, double rcs_m2,
                           double time_s) {
     const chl_vector origin = {0, 0, 0};

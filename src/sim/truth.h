@@ -4,9 +4,6 @@
 
 #include "sim/scene.h"
 
-/* When the first transmitter fires in pulse, or loop, `pulse`. */
-double chl_pulse_time_s(const chl_radar *radar, int64_t pulse);
-
 /* A platform's position and attitude, with its motion errors or as its navigation believes. */
 chl_fix chl_platform_fix(const chl_platform *platform, double time_s, bool with_errors);
 

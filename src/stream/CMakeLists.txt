@@ -1,1 +1,2 @@
-target_sources(chirpline_objects PRIVATE endpoints.c executor.c instance.c ring.c schedule.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+target_sources(chirpline_objects PRIVATE ${sources})

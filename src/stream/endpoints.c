@@ -21,7 +21,7 @@ static chl_status plan_source(const void *config, const chl_port *in, void *plan
         layout->state_bytes = chl_reader_describe(source->reader)->held_bytes;
     /* Unless the consumer asks for something else, a frame is about a megabyte. */
     const int64_t rows = chl_clamp((int64_t)CHL_MIB / whole.row_bytes, 1, whole.rows);
-    chl_port *out = &layout->out;
+    chl_port *out = layout->out;
     out->fields[CHL_FIELD_SAMPLES] = chl_array_view(NULL, whole.type, rows, whole.columns);
     if (source->gain)
         out->fields[CHL_FIELD_GAIN] = chl_array_view(NULL, CHL_F32, rows, 1);
@@ -59,9 +59,10 @@ static chl_status read_rows(void *state, struct chl_context *context, const chl_
 
 static const chl_backend source_cpu = {.create = create_source, .execute = read_rows};
 
-const chl_operator chl_source_operator = {CHL_OPERATOR("read"),
-                                          .plan_bytes = sizeof(chl_source_config),
-                                          .plan = plan_source, .cpu = &source_cpu};
+const chl_operator chl_source_operator = {
+    CHL_OPERATOR("read"), CHL_SOURCE_PORTS,
+    .blocking = true,     .plan_bytes = sizeof(chl_source_config),
+    .plan = plan_source,  .cpu = &source_cpu};
 
 typedef struct sink_plan {
     chl_sink_config config;
@@ -130,5 +131,6 @@ static void destroy_sink(void *state) {
 static const chl_backend sink_cpu = {
     .create = create_sink, .execute = write_rows, .flush = commit, .destroy = destroy_sink};
 
-const chl_operator chl_sink_operator = {CHL_OPERATOR("write"), .plan_bytes = sizeof(sink_plan),
-                                        .plan = plan_sink, .cpu = &sink_cpu};
+const chl_operator chl_sink_operator = {CHL_OPERATOR("write"), CHL_SINK_PORTS,
+                                        .blocking = true,      .plan_bytes = sizeof(sink_plan),
+                                        .plan = plan_sink,     .cpu = &sink_cpu};

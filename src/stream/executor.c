@@ -41,7 +41,7 @@ static chl_status read_rows(chl_instance *reader, const chl_frame *previous, con
     const int64_t rows = frame->fields[CHL_FIELD_SAMPLES].rows,
                   shared = carry_overlap(previous, frame);
     const chl_frame fresh =
-        chl_frame_rows(frame, shared, rows - shared, &reader->step->layout.out.grid);
+        chl_frame_rows(frame, shared, rows - shared, &reader->step->layout.out->grid);
     return rows > shared ? reader->backend->execute(reader->state, &reader->context, NULL, &fresh,
                                                     NULL, error)
                          : CHL_OK;
@@ -64,7 +64,7 @@ static chl_status run_source(worker *self, chl_error *error) {
     const chl_schedule *schedule = self->executor->schedule;
     const chl_region region = schedule->region;
     chl_instance *source = &self->instance;
-    const chl_port *port = &source->step->layout.out;
+    const chl_port *port = source->step->layout.out;
     chl_frame previous = {0};
     for (int64_t sequence = 0; !previous.end; sequence++) {
         chl_slot *slot;
@@ -93,7 +93,7 @@ static chl_status pass_on(worker *self, const chl_slot *in, chl_error *error) {
 }
 
 static bool is_endless(const chl_schedule *schedule) {
-    return schedule->steps[0].layout.out.length == CHL_ENDLESS;
+    return schedule->steps[0].layout.out->length == CHL_ENDLESS;
 }
 
 static chl_status consume(worker *self, const chl_frame *in, chl_error *error) {

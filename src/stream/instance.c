@@ -76,7 +76,7 @@ static chl_frame slice_of(const chl_frame *frame, int slice, int count, const ch
 static chl_status transfer(const chl_instance *instance, const chl_frame *in, chl_frame *out,
                            void *const *slices, chl_error *error) {
     const chl_context *context = &instance->context;
-    const chl_grid *grid = &instance->step->layout.out.grid;
+    const chl_grid *grid = &instance->step->layout.out->grid;
     const int count = slices ? instance->step->slices : 1;
     out->first_row = in->first_row;
     out->time_s = in->time_s;
@@ -98,7 +98,7 @@ static chl_status transfer(const chl_instance *instance, const chl_frame *in, ch
 static chl_status compute(chl_instance *instance, const chl_frame *in, chl_frame *out,
                           void *const *slices, chl_error *error) {
     const chl_step *step = instance->step;
-    const chl_grid *grid = &step->layout.out.grid;
+    const chl_grid *grid = &step->layout.out->grid;
     chl_context *context = &instance->context;
     const size_t offset = (size_t)(out->sequence % step->out.slots) * instance->parameter_pitch;
     step->op->prepare(step->plan, in, out, instance->parameters + offset);

@@ -31,9 +31,9 @@ static chl_status take_region(chl_schedule *schedule, const chl_step *consumer, 
             return chl_fail(error, CHL_INVALID,
                             "%s overlaps its frames, so it must follow a reader", consumer->name);
     schedule->region = region;
-    schedule->frames = chl_ceil_div(consumer->layout.out.length, region.hop);
+    schedule->frames = chl_ceil_div(consumer->layout.out->length, region.hop);
     for (chl_step *step = schedule->steps; step < consumer; step++) {
-        chl_port *port = &step->layout.out;
+        chl_port *port = step->layout.out;
         for (int field = 0; field < CHL_FIELDS; field++)
             if (port->fields[field].type)
                 port->fields[field].rows =
@@ -49,7 +49,7 @@ static chl_status add_stage(chl_schedule *schedule, const chl_stage *stage, chl_
     if (kind != CHL_STEP_SOURCE && stage->on_gpu != step[-1].on_gpu) {
         *step = (chl_step){.kind = CHL_STEP_TRANSFER,
                            .name = stage->on_gpu ? "upload" : "download",
-                           .layout = {.out = step[-1].layout.out},
+                           .layout = {.out = {step[-1].layout.out[0]}},
                            .on_gpu = true};
         step = &schedule->steps[++schedule->step_count];
     }
@@ -61,11 +61,11 @@ static chl_status add_stage(chl_schedule *schedule, const chl_stage *stage, chl_
                        .on_gpu = stage->on_gpu};
     if (!step->plan)
         return CHL_FAILED;
-    const chl_port *in = kind == CHL_STEP_SOURCE ? NULL : &step[-1].layout.out;
+    const chl_port *in = kind == CHL_STEP_SOURCE ? NULL : step[-1].layout.out;
     CHL_TRY(stage->op->plan(stage->config, in, step->plan, &step->layout, error));
     if (kind == CHL_STEP_SOURCE) {
-        schedule->region.hop = step->layout.out.fields[CHL_FIELD_SAMPLES].rows;
-        schedule->frames = chl_ceil_div(step->layout.out.length, schedule->region.hop);
+        schedule->region.hop = step->layout.out->fields[CHL_FIELD_SAMPLES].rows;
+        schedule->frames = chl_ceil_div(step->layout.out->length, schedule->region.hop);
     }
     return step->layout.region.hop ? take_region(schedule, step, error) : CHL_OK;
 }
@@ -76,7 +76,7 @@ static chl_link lay_out_link(const chl_step *producer, const chl_step *consumer,
     if (producer->on_gpu || consumer->on_gpu)
         link.space = producer->on_gpu && consumer->on_gpu ? CHL_SPACE_GPU : CHL_SPACE_PINNED;
     for (int field = 0; field < CHL_FIELDS; field++) {
-        chl_array room = layout->out.fields[field];
+        chl_array room = layout->out->fields[field];
         if (!room.type)
             continue;
         room.row_bytes = (int64_t)chl_array_used_row_bytes(&room);
@@ -85,7 +85,7 @@ static chl_link lay_out_link(const chl_step *producer, const chl_step *consumer,
             room.columns = chl_max(room.columns, layout->work_columns);
             room.row_bytes = (int64_t)chl_row_pitch(chl_array_used_row_bytes(&room));
         }
-        link.fields[field] = layout->out.fields[field];
+        link.fields[field] = layout->out->fields[field];
         link.fields[field].row_bytes = room.row_bytes;
         link.offsets[field] = link.slot_bytes;
         link.slot_bytes += chl_round_up((size_t)(room.rows * room.row_bytes), FIELD_ALIGNMENT);

@@ -21,9 +21,9 @@ static chl_status plan_sums(const void *config, const chl_port *in, void *plan, 
     (void)error;
     const summer *self = memcpy(plan, config, sizeof *self);
     layout->region = self->region;
-    layout->out.fields[CHL_FIELD_SAMPLES] =
+    layout->out->fields[CHL_FIELD_SAMPLES] =
         chl_array_view(NULL, CHL_F32, self->region.hop, COLUMNS);
-    layout->out.length = in->length;
+    layout->out->length = in->length;
     layout->parameter_bytes = sizeof(int64_t);
     return CHL_OK;
 }
@@ -179,7 +179,7 @@ static void any_overlap_is_supplied(void **state) {
         int64_t sizes[3];
         for (int i = 0; i < 3; i++)
             sizes[i] = (int64_t)(130 * pow(random_signed(&seed), 4));
-        const summer config = {{1 + sizes[0], sizes[1], sizes[2]}, -1};
+        const summer config = {{1 + sizes[0], sizes[1], sizes[2], 0}, -1};
         assert_ok(run(config, trial % 2, 1 + trial % 3));
         check_output(config.region);
     }
@@ -188,7 +188,7 @@ static void any_overlap_is_supplied(void **state) {
 static void transfers_are_inserted(void **state) {
     (void)state;
     chl_schedule schedule;
-    assert_ok(compile((summer){{10, 3, 4}, -1}, true, 2, &schedule));
+    assert_ok(compile((summer){{10, 3, 4, 0}, -1}, true, 2, &schedule));
     const char *const names[] = {"read", "upload", "sums", "download", "write"};
     const chl_space spaces[] = {CHL_SPACE_PINNED, CHL_SPACE_GPU, CHL_SPACE_GPU, CHL_SPACE_PINNED};
     assert_int_equal(schedule.step_count, CHL_COUNT(names));
@@ -203,7 +203,7 @@ static void transfers_are_inserted(void **state) {
 
 static void a_second_run_allocates_nothing(void **state) {
     (void)state;
-    const summer config = {{9, 20, 2}, -1};
+    const summer config = {{9, 20, 2, 0}, -1};
     chl_schedule schedule;
     chl_executor *executor;
     assert_ok(compile(config, false, 2, &schedule));
@@ -223,9 +223,9 @@ static void a_failing_stage_stops_the_rest(void **state) {
     (void)state;
     flushes = 0;
     for (int frame = 0; frame < 11; frame++)
-        assert_refused(run((summer){{10, 3, 4}, frame}, frame % 2, 2), "a bad frame");
+        assert_refused(run((summer){{10, 3, 4, 0}, frame}, frame % 2, 2), "a bad frame");
     assert_int_equal(flushes, 0);
-    assert_ok(run((summer){{10, 3, 4}, 11}, false, 2));
+    assert_ok(run((summer){{10, 3, 4, 0}, 11}, false, 2));
     assert_int_equal(flushes, 1);
 }
 
@@ -233,8 +233,8 @@ static void a_failing_stage_stops_the_rest(void **state) {
 static chl_status plan_numbers(const void *config, const chl_port *in, void *plan,
                                chl_layout *layout, chl_error *error) {
     (void)in, (void)plan, (void)error;
-    layout->out.fields[CHL_FIELD_SAMPLES] = chl_array_view(NULL, CHL_F32, 20, COLUMNS);
-    layout->out.length = *(const int64_t *)config;
+    layout->out->fields[CHL_FIELD_SAMPLES] = chl_array_view(NULL, CHL_F32, 20, COLUMNS);
+    layout->out->length = *(const int64_t *)config;
     layout->row_parameter_bytes = sizeof(float);
     layout->parameter_bytes = 20 * sizeof(float);
     return CHL_OK;
@@ -319,7 +319,7 @@ static void any_allocation_may_fail(void **state) {
     long allowed = 0;
     for (bool failed = true; failed; allowed++) {
         chl_alloc_fail_after(allowed);
-        const chl_status status = run((summer){{10, 3, 4}, -1}, true, 2);
+        const chl_status status = run((summer){{10, 3, 4, 0}, -1}, true, 2);
         failed = chl_alloc_fail_after(-1) < 0;
         assert_int_equal(status, failed ? CHL_FAILED : CHL_OK);
     }

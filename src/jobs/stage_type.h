@@ -1,0 +1,32 @@
+/* The stages that a pipeline can name: operators, and how settings become their configs. */
+#ifndef CHL_JOBS_STAGE_TYPE_H
+#define CHL_JOBS_STAGE_TYPE_H
+
+#include "core/operator.h"
+#include "core/report.h"
+#include "core/table.h"
+
+/* With only `op`, its own table fills its config, as for a user's stage. A source's file or address
+ * is its option `input`, and a sink's is `output`; no output may replace a file that any PATH
+ * option names. Pipeline files keep type, device, group, priority and deadline_s for themselves. */
+typedef struct chl_stage_type {
+    const chl_operator *op;
+    const chl_option *const *tables; /* all the options that it takes; ends with NULL */
+    size_t config_bytes;             /* of a zeroed struct that starts with the operator's config */
+    /* May read files, but creates none and opens no socket, since --check calls it. `options`
+     * outlives the config, and may hold settings that are not its own. */
+    chl_status (*open)(const chl_options *options, chl_report *report, void *config,
+                       chl_error *error);
+    void (*close)(void *config); /* optional; called even if `open` failed */
+} chl_stage_type;
+
+/* Finds a built-in or registered stage, or suggests the nearest name. */
+chl_status chl_stage_find(const char *name, chl_stage_type *type, chl_error *error);
+
+/* Stage number `index` of all that there are. Returns false past the last. */
+bool chl_stage_at(int index, chl_stage_type *type);
+
+/* Registers the stages of a user's shared library, which stays loaded. */
+chl_status chl_stage_load(const char *path, chl_error *error);
+
+#endif
