@@ -104,7 +104,7 @@ void chl_radar_figures(const chl_design *design, const chl_cf32 *pulse, int64_t 
         add_beat(radar, result);
     else
         add_pulse(design, pulse, samples, result);
-    if (chl_design_is_imaging(design))
+    if (chl_radar_is_imaging(&design->radar))
         add_aperture(radar, samples, result);
     else
         add_frame(design, result);

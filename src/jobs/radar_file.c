@@ -6,7 +6,8 @@
 
 #include <inttypes.h>
 
-static chl_status load_scene(const char *path, chl_options *keys, chl_error *error) {
+static chl_status load_scene(const char *path, chl_options *keys, int64_t *samples,
+                             chl_error *error) {
     chl_scene_file file;
     chl_status status = chl_scene_file_read(path, NULL, NULL, &file, error);
     for (void *at = json_object_iter(file.radar_keys); at && status == CHL_OK;
@@ -19,19 +20,28 @@ static chl_status load_scene(const char *path, chl_options *keys, chl_error *err
             chl_options_set_from(keys, json_object_iter_key(at),
                                  number[0] ? number : json_string_value(value), path, 0, error);
     }
+    *samples = file.scene.samples;
     chl_scene_file_close(&file);
     return status;
 }
 
-chl_status chl_radar_collect(const chl_options *carried, const char *path, chl_options **keys,
-                             chl_error *error) {
+chl_status chl_radar_collect_sized(const chl_options *carried, const char *path, chl_options **keys,
+                                   int64_t *samples, chl_error *error) {
+    *samples = 0;
     CHL_TRY(chl_options_create(keys, error));
     CHL_TRY(chl_options_merge(*keys, carried, error));
     if (!path)
         return CHL_OK;
     bool is_scene;
     CHL_TRY(chl_scene_file_detect(path, &is_scene, error));
-    return is_scene ? load_scene(path, *keys, error) : chl_options_load(*keys, path, error);
+    return is_scene ? load_scene(path, *keys, samples, error)
+                    : chl_options_load(*keys, path, error);
+}
+
+chl_status chl_radar_collect(const chl_options *carried, const char *path, chl_options **keys,
+                             chl_error *error) {
+    int64_t samples;
+    return chl_radar_collect_sized(carried, path, keys, &samples, error);
 }
 
 static chl_status check_complete(const chl_options *options, const char *path, chl_error *error) {

@@ -119,6 +119,8 @@ chl_status chl_design_read(const chl_options *options, const char *place, chl_de
     }
     if (status == CHL_INVALID)
         return chl_setting_blame(chl_options_find(options, key), error);
+    design->radar.pulse = *pulse;
+    design->radar.pulse_length = *pulse ? design->code_length : 0;
     return status == CHL_OK ? chl_design_check(options, design, error) : status;
 }
 

@@ -6,7 +6,8 @@
 #include "radar/design.h"
 
 /* `*pulse` gets `design->code_length` chips or samples with a mean power of 1, or NULL for a chirp.
- * Release it with chl_free even if this fails. `place` is as for chl_design_bind. */
+ * The radar points to it. Release it with chl_free even if this fails. `place` is as for
+ * chl_design_bind. */
 chl_status chl_design_read(const chl_options *options, const char *place, chl_design *design,
                            chl_cf32 **pulse, chl_error *error);
 

@@ -234,12 +234,6 @@ static chl_status check_fmcw(const chl_options *options, const chl_radar *radar,
     return CHL_OK;
 }
 
-bool chl_design_is_imaging(const chl_design *design) {
-    const chl_radar *radar = &design->radar;
-    return radar->waveform != CHL_WAVEFORM_FMCW && radar->receivers == 1 &&
-           radar->speed_m_per_s > 0;
-}
-
 chl_status chl_design_check(const chl_options *options, const chl_design *design,
                             chl_error *error) {
     const chl_radar *radar = &design->radar;
@@ -261,7 +255,7 @@ chl_status chl_design_check(const chl_options *options, const chl_design *design
     const char *key = chl_radar_implausible_pulse(radar, error);
     if (key && radar->waveform == CHL_WAVEFORM_FILE)
         key = design->waveform_file ? "waveform_file" : "waveform_samples";
-    if (!key && radar->waveform == CHL_WAVEFORM_LFM && chl_design_is_imaging(design))
+    if (!key && radar->waveform == CHL_WAVEFORM_LFM && chl_radar_is_imaging(radar))
         key = chl_radar_implausible_flight(radar, error);
     return key ? chl_setting_blame(chl_options_find(options, key), error) : CHL_OK;
 }

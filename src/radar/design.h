@@ -55,9 +55,6 @@ chl_status chl_design_bind(const chl_options *options, const char *place, chl_de
  */
 chl_status chl_design_check(const chl_options *options, const chl_design *design, chl_error *error);
 
-/* A moving radar with pulses and one channel: one that makes images. */
-bool chl_design_is_imaging(const chl_design *design);
-
 /* Fills `transmitters_m[transmitters]` and `receivers_m[receivers]`. */
 void chl_design_place_elements(const chl_design *design, chl_vector *transmitters_m,
                                chl_vector *receivers_m);

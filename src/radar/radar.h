@@ -2,6 +2,8 @@
 #ifndef CHL_RADAR_RADAR_H
 #define CHL_RADAR_RADAR_H
 
+#include "core/array.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -37,6 +39,9 @@ typedef struct chl_radar {
     /* FMCW: */
     double start_hz, chirp_period_s, adc_start_s;
     int64_t samples;
+    /* A code's chips or a file's samples, with a mean power of 1; NULL for a chirp. */
+    const chl_cf32 *pulse;
+    int64_t pulse_length;
 } chl_radar;
 
 #ifndef __CUDACC__
@@ -45,6 +50,12 @@ extern const chl_option chl_radar_options[];
 
 /* When the first transmitter fires in pulse, or loop, `pulse`. */
 double chl_pulse_time_s(const chl_radar *radar, int64_t pulse);
+
+/* Where its echoes lie. A beat's samples have no range. */
+chl_grid chl_echo_grid(const chl_radar *radar);
+
+/* A moving radar with pulses and one channel makes images. Any other works in frames of `loops`. */
+bool chl_radar_is_imaging(const chl_radar *radar);
 
 /* Times that should be equal may differ by this factor, once their decimals are rounded. */
 #define CHL_ROUNDING_SLACK (1 + 1e-12)

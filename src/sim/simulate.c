@@ -28,8 +28,9 @@ const chl_option chl_simulate_options[] = {
      "of the fft method; 0 is the least that gives 48 dB", .fallback = "0",
      .max = MAX_OVERSAMPLING},
     {CHL_OPTION(chl_simulate_config, block_pulses, INTEGER),
-     "pulses made at a time, which changes no sample; 0 is about 16 MiB of them", .fallback = "0",
-     .max = MAX_BLOCK_CHIRPS},
+     "pulses made at a time, which changes no sample; 0 is about 16 MiB of them, or in real time "
+     "a frame of the radar or 25 ms",
+     .fallback = "0", .max = MAX_BLOCK_CHIRPS},
     {0},
 };
 
@@ -158,11 +159,8 @@ static chl_status plan_frames(const chl_simulate_config *config, chl_simulation 
                         (long)samples->rows, (long)samples->row_bytes);
     layout->out->length = pulses;
     layout->out->radar = &plan->scene->radar;
-    layout->out->grid.time_step_s = 1 / model->radar.prf_hz;
-    if (model->radar.waveform != CHL_WAVEFORM_FMCW) {
-        layout->out->grid.first_range_m = model->radar.near_range_m;
-        layout->out->grid.range_step_m = chl_sample_step_m(&model->radar);
-    }
+    layout->out->description = config->description;
+    layout->out->grid = chl_echo_grid(&model->radar);
     layout->row_parameter_bytes = (size_t)model->radar.transmitters * sizeof(chl_chirp);
     layout->parameter_bytes = (size_t)samples->rows * layout->row_parameter_bytes;
     return CHL_OK;
@@ -182,11 +180,10 @@ static void count_cost(const chl_simulation *plan, chl_layout *layout) {
 
 static chl_status plan_simulation(const void *configured, const chl_port *in, void *planned,
                                   chl_layout *layout, chl_error *error) {
+    (void)in;
     const chl_simulate_config *config = configured;
     const chl_scene *scene = config->scene;
     chl_simulation *plan = planned;
-    if (in)
-        return chl_fail(error, CHL_INVALID, "simulate takes no input, so it must come first");
     CHL_TRY(check_sizes(scene, error));
     *plan = (chl_simulation){.scene = scene,
                              .model = chl_model_of(scene),
@@ -224,8 +221,13 @@ static chl_status find_cuda(const chl_backend **backend, chl_error *error) {
 }
 
 const chl_operator chl_simulate_operator = {
-    CHL_OPERATOR("simulate"),        CHL_SOURCE_PORTS,
-    .options = chl_simulate_options, .plan_bytes = sizeof(chl_simulation),
-    .plan = plan_simulation,         .prepare = prepare,
-    .cpu = &chl_simulate_cpu,        .cuda = find_cuda,
+    CHL_OPERATOR("simulate"),
+    CHL_SOURCE_PORTS,
+    .summary = "make the echoes of a scene",
+    .options = chl_simulate_options,
+    .plan_bytes = sizeof(chl_simulation),
+    .plan = plan_simulation,
+    .prepare = prepare,
+    .cpu = &chl_simulate_cpu,
+    .cuda = find_cuda,
 };

@@ -12,8 +12,9 @@ typedef struct chl_simulate_config {
     int64_t oversampling; /* of the FFT method; 0 to choose */
     int64_t block_pulses; /* in each frame of the stream; 0 to choose */
     /* The option table ends here. */
-    const chl_scene *scene; /* with a number for full_scale_uv if it has adc_bits */
-    bool unfused;           /* signal, noise and quantisation in three passes: for benchmarks */
+    const chl_scene *scene;           /* with a number for full_scale_uv if it has adc_bits */
+    const struct json_t *description; /* for the port; may be NULL */
+    bool unfused; /* signal, noise and quantisation in three passes: for benchmarks */
 } chl_simulate_config;
 
 /* What planning chose. It is the start of the operator's plan. */

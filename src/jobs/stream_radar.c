@@ -1,0 +1,48 @@
+#include "jobs/stream_radar.h"
+
+#include "core/memory.h"
+#include "jobs/radar_file.h"
+#include "jobs/radar_pulse.h"
+
+bool chl_stream_radar_is_carried(const chl_options *carried) {
+    return chl_options_find(carried, "prf_hz") || chl_options_find(carried, "waveform");
+}
+
+/* The file to blame for missing keys. */
+static const char *place_of(const chl_options *keys, const char *path) {
+    if (path)
+        return path;
+    return keys->first && keys->first->file ? keys->first->file : "the radar";
+}
+
+chl_status chl_stream_radar_open(const chl_options *carried, const char *path,
+                                 chl_stream_radar *self, chl_error *error) {
+    *self = (chl_stream_radar){0};
+    CHL_TRY(chl_radar_collect_sized(carried, path, &self->keys, &self->samples, error));
+    CHL_TRY(chl_tables_check(chl_design_tables, self->keys, error));
+    CHL_TRY(chl_design_read(self->keys, place_of(self->keys, path), &self->design, &self->pulse,
+                            error));
+    const chl_radar *radar = &self->design.radar;
+    self->channels = radar->transmitters * radar->receivers;
+    if (radar->samples)
+        self->samples = radar->samples;
+    self->loops = chl_radar_is_imaging(radar) ? 0 : radar->loops;
+    self->grid = chl_echo_grid(radar);
+    if (!(self->description = json_pack("{s:{}}", "radar")))
+        return chl_fail(error, CHL_FAILED, "out of memory for the radar's keys");
+    return chl_design_carry(&self->design, self->pulse, json_object_get(self->description, "radar"),
+                            error);
+}
+
+void chl_stream_radar_attach(const chl_stream_radar *self, chl_port *port) {
+    port->radar = &self->design.radar;
+    port->grid = self->grid;
+    port->description = self->description;
+}
+
+void chl_stream_radar_close(chl_stream_radar *self) {
+    json_decref(self->description);
+    chl_options_destroy(self->keys);
+    chl_free(self->pulse);
+    *self = (chl_stream_radar){0};
+}
