@@ -4,6 +4,7 @@
 
 #include "core/options.h"
 #include "io/layout.h"
+#include "io/notes.h"
 
 #define CHL_VARIABLE_BYTES 256 /* a name such as "data.fp", with its terminator */
 
@@ -35,6 +36,7 @@ typedef struct chl_input {
     const char *path;
     chl_reader_config config;
     size_t spare_bytes; /* what the format may use, less what it holds; at least 256 KiB at first */
+    bool streaming;     /* flat and real samples are welcome */
 
     /* Open on `path`, except for SigMF. A format may put another file in its place. */
     int file;
@@ -46,9 +48,14 @@ typedef struct chl_input {
     chl_options *radar;
     double uv_per_count;
     size_t held_bytes;
+    bool flat; /* it has no pulses, so each sample of each channel is a line */
+    chl_note *notes;
+    int64_t note_count, frame_rows;
+    double time_step_s;
+    json_t *description;
 } chl_input;
 
-/* The reader puts the file's name before the message, and releases `file` and `radar`. */
+/* The reader puts the file's name before the message, and releases all that was found. */
 typedef chl_status chl_input_open(chl_input *input, chl_error *error);
 
 chl_input_open chl_npy_open, chl_mat_open, chl_sigmf_open, chl_raw_open;
@@ -59,8 +66,8 @@ typedef struct chl_input_module {
 } chl_input_module;
 
 /* Calls the chl_input_module named `symbol` in `module`, which needs the Debian `package`. It runs
- * in a child process, so the memory that it uses is free again afterwards, and it cannot set
- * `radar`. */
+ * in a child process, so the memory that it uses is free again afterwards, and it can set
+ * no pointer but the layout's. */
 chl_status chl_input_open_by_module(chl_input *input, const char *module, const char *package,
                                     const char *symbol, chl_error *error);
 

@@ -22,6 +22,7 @@ typedef struct chl_layout {
     const chl_scalar *scalar; /* what the values are; MATLAB may store them as something smaller */
     double zero;              /* the stored value that means zero */
     bool conjugate;
+    bool real; /* the samples have no Q */
     /* 0 or 1 for one. Line p * channels + c is pulse p of channel c; if `multiplexed`, the file
      * holds a pulse's lines as one, with each sample's channels side by side. */
     int64_t channels;

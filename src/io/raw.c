@@ -10,7 +10,11 @@ static const chl_scalar *scalar_of(chl_format format) {
 }
 
 chl_status chl_raw_open(chl_input *input, chl_error *error) {
-    const chl_reader_config *config = &input->config;
+    chl_reader_config *config = &input->config;
+    input->flat = input->streaming && !config->samples && !config->line_prefix_bytes &&
+                  !config->line_suffix_bytes;
+    if (input->flat)
+        config->samples = 1;
     const chl_scalar *scalar = scalar_of(config->format);
     if (!config->samples)
         return chl_fail(error, CHL_INVALID,

@@ -146,10 +146,13 @@ static chl_status describe(chl_reader *self, chl_error *error) {
     if (config->transpose && layout->channels > 1)
         return chl_fail(error, CHL_INVALID, "--transpose: expected one channel, found %" PRId64,
                         layout->channels);
+    if (config->transpose && (self->input.flat || layout->real))
+        return chl_fail(error, CHL_INVALID, "--transpose: expected pulses of complex samples");
     layout->transposed ^= config->transpose;
     layout->conjugate = config->conjugate;
     layout->zero = isnan(config->iq_offset) ? chl_scalar_zero(layout->scalar) : config->iq_offset;
-    snprintf(self->stored_type, sizeof self->stored_type, "complex %s", layout->scalar->name);
+    snprintf(self->stored_type, sizeof self->stored_type, "%s %s",
+             layout->real ? "real" : "complex", layout->scalar->name);
     self->info = (chl_reader_info){
         .format = formats[config->format].name,
         .stored_type = self->stored_type,
@@ -158,10 +161,18 @@ static chl_status describe(chl_reader *self, chl_error *error) {
         .columns = layout->transposed ? layout->lines : layout->samples,
         .channels = chl_max(layout->channels, 1),
         .uv_per_count = self->input.uv_per_count,
-        .type = chl_scalar_sample_type(layout->scalar, layout->zero, layout->conjugate),
+        .type = layout->real
+                    ? CHL_F32
+                    : chl_scalar_sample_type(layout->scalar, layout->zero, layout->conjugate),
         .radar = self->input.radar,
+        .flat = self->input.flat,
+        .notes = self->input.notes,
+        .note_count = self->input.note_count,
+        .frame_rows = self->input.frame_rows,
+        .time_step_s = self->input.time_step_s,
+        .description = self->input.description,
     };
-    if (chl_max(layout->lines, layout->samples) > CHL_MAX_LENGTH)
+    if (!self->input.flat && chl_max(layout->lines, layout->samples) > CHL_MAX_LENGTH)
         return chl_fail(error, CHL_INVALID,
                         "expected at most %" PRId64 " rows and columns, found %" PRId64
                         " x %" PRId64,
@@ -194,8 +205,8 @@ static chl_status open_input(chl_reader *self, const chl_options *options, size_
     return CHL_OK;
 }
 
-chl_status chl_reader_open(const char *path, const chl_options *options, size_t memory_bytes,
-                           chl_reader **reader, chl_error *error) {
+static chl_status open_reader(const char *path, const chl_options *options, size_t memory_bytes,
+                              bool streaming, chl_reader **reader, chl_error *error) {
     *reader = NULL;
     chl_reader_config config;
     CHL_TRY(chl_table_bind(chl_reader_options, options, &config, error));
@@ -203,7 +214,7 @@ chl_status chl_reader_open(const char *path, const chl_options *options, size_t 
     if (!self)
         return CHL_FAILED;
     snprintf(self->path, sizeof self->path, "%s", path);
-    self->input = (chl_input){.path = path, .config = config, .file = -1};
+    self->input = (chl_input){.path = path, .config = config, .streaming = streaming, .file = -1};
     const chl_status status = open_input(self, options, memory_bytes, error);
     if (status != CHL_OK) {
         chl_error_prefix(error, "%.400s", path);
@@ -211,6 +222,45 @@ chl_status chl_reader_open(const char *path, const chl_options *options, size_t 
         return status;
     }
     *reader = self;
+    return CHL_OK;
+}
+
+chl_status chl_reader_open(const char *path, const chl_options *options, size_t memory_bytes,
+                           chl_reader **reader, chl_error *error) {
+    return open_reader(path, options, memory_bytes, false, reader, error);
+}
+
+chl_status chl_reader_open_stream(const char *path, const chl_options *options, size_t memory_bytes,
+                                  chl_reader **reader, chl_error *error) {
+    return open_reader(path, options, memory_bytes, true, reader, error);
+}
+
+void chl_reader_cut(chl_reader *reader, int64_t samples) {
+    chl_layout *layout = &reader->input.layout;
+    chl_reader_info *info = &reader->info;
+    layout->lines = info->rows = info->rows / info->channels / samples * info->channels;
+    layout->samples = info->columns = samples;
+    layout->planes[0].line_bytes *= samples;
+    layout->multiplexed = info->channels > 1;
+    info->flat = false;
+    info->frame_rows = 0;
+}
+
+chl_status chl_reader_gain(const chl_reader *reader, float **factors, chl_error *error) {
+    const chl_reader_info *info = &reader->info;
+    int64_t end = info->rows / info->channels;
+    *factors = NULL;
+    for (int64_t i = info->note_count; i-- > 0;) {
+        const chl_note *note = &info->notes[i];
+        if (note->kind != CHL_NOTE_GAIN)
+            continue;
+        if (!*factors && !(*factors = chl_alloc((size_t)end, sizeof **factors, error)))
+            return CHL_FAILED;
+        while (end > note->first / info->columns)
+            (*factors)[--end] = note->gain;
+    }
+    while (*factors && end > 0)
+        (*factors)[--end] = 1;
     return CHL_OK;
 }
 
@@ -273,6 +323,36 @@ static chl_status check_finite(const chl_reader *self, int64_t first_row, int64_
     return CHL_OK;
 }
 
+/* Only a SigMF recording can be real. */
+static chl_status check_finite_real(int64_t first_row, const chl_array *into, chl_error *error) {
+    for (int64_t row = 0; row < into->rows; row++) {
+        const float *values = chl_array_row(into, row);
+        for (int64_t column = 0; column < into->columns; column++)
+            if (!isfinite(values[column]))
+                return chl_fail(error, CHL_INVALID,
+                                "expected finite samples, found NaN or infinity in row %" PRId64,
+                                first_row + row);
+    }
+    return CHL_OK;
+}
+
+/* All the rows are read and checked as one line, since each is a single sample. */
+static chl_status read_flat(chl_reader *self, int64_t first_row, const chl_array *into,
+                            chl_error *error) {
+    const chl_layout *layout = &self->input.layout;
+    const chl_array line = chl_array_view(into->data, into->type, 1, into->rows);
+    CHL_TRY(chl_region_read(self->input.file, layout, 0, first_row, &line, &self->tile, error));
+    if (layout->scalar->kind != 'f')
+        return CHL_OK;
+    if (layout->real)
+        return check_finite_real(first_row, into, error);
+    const int64_t row = chl_find_not_finite(line.data, line.columns);
+    if (row < 0)
+        return CHL_OK;
+    const chl_array found = chl_array_rows(into, row, 1);
+    return check_finite(self, first_row + row, 0, &found, error);
+}
+
 static chl_status read_region(chl_reader *self, int64_t first_row, int64_t first_column,
                               const chl_array *into, chl_error *error) {
     const chl_reader_info *info = &self->info;
@@ -286,6 +366,8 @@ static chl_status read_region(chl_reader *self, int64_t first_row, int64_t first
                         ") lie outside the array of %" PRId64 " x %" PRId64,
                         into->rows, into->columns, first_row, first_column, info->rows,
                         info->columns);
+    if (info->flat)
+        return read_flat(self, first_row, into, error);
     const int64_t band_rows =
         (int64_t)(self->band_bytes / chl_type_bytes(into->type)) / info->columns;
     if (into->columns == info->columns && into->rows < band_rows)
@@ -293,9 +375,10 @@ static chl_status read_region(chl_reader *self, int64_t first_row, int64_t first
     else
         CHL_TRY(chl_region_read(self->input.file, &self->input.layout, first_row, first_column,
                                 into, &self->tile, error));
-    if (self->input.layout.scalar->kind == 'f')
-        return check_finite(self, first_row, first_column, into, error);
-    return CHL_OK;
+    if (self->input.layout.scalar->kind != 'f')
+        return CHL_OK;
+    return into->type == CHL_F32 ? check_finite_real(first_row, into, error)
+                                 : check_finite(self, first_row, first_column, into, error);
 }
 
 chl_status chl_reader_read(chl_reader *reader, int64_t first_row, int64_t first_column,
@@ -311,6 +394,8 @@ void chl_reader_close(chl_reader *reader) {
         return;
     chl_file_close(&reader->input.file);
     chl_options_destroy(reader->input.radar);
+    chl_free(reader->input.notes);
+    json_decref(reader->input.description);
     chl_free(reader->band.data);
     chl_free(reader);
 }

@@ -4,6 +4,7 @@
 
 #include "core/array.h"
 #include "core/table.h"
+#include "io/notes.h"
 
 /* How to read a file: variable, format, samples, header_bytes, transpose, conjugate and so on. */
 extern const chl_option chl_reader_options[];
@@ -21,6 +22,13 @@ typedef struct chl_reader_info {
     chl_type type;            /* the smallest of ci8, ci16 and cf32 that holds the values */
     const chl_options *radar; /* radar keys that the file carries, or NULL */
     size_t held_bytes;        /* the most memory that the reader holds until it is closed */
+    bool flat;                /* there are no pulses: a row is one sample of one channel */
+    /* From a recording; NULL or 0 where it does not say: */
+    const chl_note *notes;
+    int64_t note_count;
+    int64_t frame_rows;        /* of the stream that was recorded, */
+    double time_step_s;        /* and from one of its rows to the next, if it had no radar */
+    const json_t *description; /* what a port of its samples says, but for "radar" */
 } chl_reader_info;
 
 /* Takes chl_reader_options from `options`, which may be NULL, and ignores other settings. The
@@ -29,13 +37,25 @@ typedef struct chl_reader_info {
 chl_status chl_reader_open(const char *path, const chl_options *options, size_t memory_bytes,
                            chl_reader **reader, chl_error *error);
 
+/* The same for streaming, where SigMF and raw files need not say how long a pulse is, and SigMF may
+ * be real. Real samples have the type CHL_F32. */
+chl_status chl_reader_open_stream(const char *path, const chl_options *options, size_t memory_bytes,
+                                  chl_reader **reader, chl_error *error);
+
+/* Cuts a flat file into pulses of `samples`, leaving out a last one that is not whole. */
+void chl_reader_cut(chl_reader *reader, int64_t samples);
+
+/* The amplitude factor of each pulse, to release with chl_free; NULL if the file has none. */
+chl_status chl_reader_gain(const chl_reader *reader, float **factors, chl_error *error);
+
 const chl_reader_info *chl_reader_describe(const chl_reader *reader);
 
 /* Refuses a file with several channels, for work that cannot use them. */
 chl_status chl_reader_expect_one_channel(const chl_reader *reader, chl_error *error);
 
 /* Fills `into` with the region that starts at (first_row, first_column). Its type is the reader's
- * or CHL_CF32. A NaN or infinity is CHL_INVALID, with its place. One thread at a time. */
+ * or CHL_CF32. A NaN or infinity is CHL_INVALID, with its place. One thread at a time. Rows
+ * of a flat file have no padding. */
 chl_status chl_reader_read(chl_reader *reader, int64_t first_row, int64_t first_column,
                            const chl_array *into, chl_error *error);
 

@@ -30,7 +30,7 @@ static chl_status fetch(int file, const chl_plane *plane, int64_t sample_bytes, 
 
 static chl_status load_plane(int file, const chl_layout *layout, const chl_plane *plane, patch part,
                              void *stored, float *values, chl_error *error) {
-    const int64_t per_sample = layout->planar ? 1 : 2;
+    const int64_t per_sample = layout->planar || layout->real ? 1 : 2;
     const int64_t sample_bytes = per_sample * plane->scalar->bytes;
     const int64_t count = per_sample * part.lines * part.samples;
     CHL_TRY(fetch(file, plane, sample_bytes, part, stored, part.samples * sample_bytes, error));
@@ -51,6 +51,11 @@ static chl_status load(int file, const chl_layout *layout, patch part, chl_tile 
                                tile->planes[i], error));
         for (int64_t i = 0; i < count; i++)
             samples[i] = (chl_cf32){tile->planes[0][i], tile->planes[1][i]};
+    } else if (layout->real) {
+        CHL_TRY(
+            load_plane(file, layout, layout->planes, part, tile->stored, tile->planes[0], error));
+        for (int64_t i = 0; i < count; i++)
+            samples[i] = (chl_cf32){tile->planes[0][i], 0};
     } else {
         CHL_TRY(
             load_plane(file, layout, layout->planes, part, tile->stored, (float *)samples, error));
@@ -69,6 +74,9 @@ static void store(const chl_cf32 *samples, int64_t count, const chl_array *into,
     const float *values = (const float *)samples;
     if (into->type == CHL_CF32)
         memcpy(place, samples, (size_t)count * sizeof *samples);
+    else if (into->type == CHL_F32)
+        for (int64_t i = 0; i < count; i++)
+            ((float *)place)[i] = samples[i].re;
     else if (into->type == CHL_CI16)
         for (int64_t i = 0; i < 2 * count; i++)
             ((int16_t *)place)[i] = (int16_t)values[i];
@@ -88,11 +96,32 @@ static void store_transposed(chl_tile *tile, patch part, const chl_array *into, 
 }
 
 static bool needs_no_conversion(const chl_layout *layout, chl_type type) {
-    const chl_scalar *wanted =
-        chl_scalar_find(type == CHL_CF32 ? 'f' : 'i', (int64_t)chl_type_bytes(type) / 2);
+    const chl_scalar *wanted = type == CHL_CF32 || type == CHL_F32
+                                   ? chl_scalar_find('f', 4)
+                                   : chl_scalar_find('i', (int64_t)chl_type_bytes(type) / 2);
     return layout->planes[0].scalar == wanted && (!layout->big_endian || type == CHL_CI8) &&
            !layout->planar && !layout->transposed && !layout->q_first && !layout->conjugate &&
-           layout->zero == 0;
+           layout->zero == 0 && layout->real == (type == CHL_F32);
+}
+
+/* Inlined with a constant `bytes`, each copy is one move. */
+static inline void pick(char *to, const char *from, int64_t count, size_t step, size_t bytes) {
+    for (size_t i = 0; i < (size_t)count; i++)
+        memcpy(to + i * bytes, from + i * step, bytes);
+}
+
+/* Takes one channel out of `count` multiplexed samples that need no conversion. */
+static void store_channel(const void *stored, int64_t channel, int64_t channels, int64_t count,
+                          const chl_array *into, int64_t row, int64_t column) {
+    const size_t bytes = chl_type_bytes(into->type), step = (size_t)channels * bytes;
+    char *to = (char *)chl_array_row(into, row) + (size_t)column * bytes;
+    const char *from = (const char *)stored + (size_t)channel * bytes;
+    if (bytes == 2)
+        pick(to, from, count, step, 2);
+    else if (bytes == 4)
+        pick(to, from, count, step, 4);
+    else
+        pick(to, from, count, step, 8);
 }
 
 static chl_status read_multiplexed(int file, const chl_layout *layout, patch whole,
@@ -101,17 +130,27 @@ static chl_status read_multiplexed(int file, const chl_layout *layout, patch who
     const int64_t end = whole.first_line + whole.lines;
     chl_layout stored = *layout;
     stored.planes[0].line_bytes *= channels;
-    chl_cf32 *row = (chl_cf32 *)tile->planes; /* which only a planar layout needs */
+    chl_cf32 *row = (chl_cf32 *)tile->planes; /* free again after each load */
+    const bool as_stored = needs_no_conversion(layout, into->type);
+    const int64_t bytes = (int64_t)chl_type_bytes(into->type);
     for (int64_t pulse = whole.first_line / channels; pulse * channels < end; pulse++) {
         for (int64_t sample = 0; sample < whole.samples; sample += width) {
             const int64_t count = chl_min(width, whole.samples - sample);
             const patch part = {pulse, 1, (whole.first_sample + sample) * channels,
                                 count * channels};
-            CHL_TRY(load(file, &stored, part, tile, error));
+            CHL_TRY(as_stored ? fetch(file, stored.planes, bytes, part, (char *)tile->stored,
+                                      part.samples * bytes, error)
+                              : load(file, &stored, part, tile, error));
             for (int64_t line = chl_max(pulse * channels, whole.first_line);
                  line < chl_min((pulse + 1) * channels, end); line++) {
+                const int64_t channel = line - pulse * channels;
+                if (as_stored) {
+                    store_channel(tile->stored, channel, channels, count, into,
+                                  line - whole.first_line, sample);
+                    continue;
+                }
                 for (int64_t i = 0; i < count; i++)
-                    row[i] = tile->samples[i * channels + line - pulse * channels];
+                    row[i] = tile->samples[i * channels + channel];
                 store(row, count, into, line - whole.first_line, sample);
             }
         }

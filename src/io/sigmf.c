@@ -22,11 +22,12 @@
 
 typedef struct recording {
     char meta_path[PATH_MAX + 16], data_path[2 * PATH_MAX];
-    const json_t *global, *captures;
+    const json_t *global, *captures, *annotations;
     chl_input *input;
     int64_t sample_bytes; /* of all channels */
     int64_t pulse_samples;
     int64_t data_bytes; /* without headers and trailer */
+    bool ours;          /* it declares the chirpline extension */
 } recording;
 
 /* Leaves `*count` alone if the key is absent. */
@@ -43,17 +44,18 @@ static chl_status get_count(const json_t *object, const char *key, int64_t *coun
 }
 
 /* Such as "ci16_le": complex or real, the number's kind and bits, and its byte order. */
-static chl_status find_scalar(const json_t *global, const chl_scalar **scalar, bool *big_endian,
-                              chl_error *error) {
-    const char *type = json_string_value(json_object_get(global, "core:datatype"));
+static chl_status find_scalar(const recording *self, const chl_scalar **scalar, bool *big_endian,
+                              bool *real, chl_error *error) {
+    const char *type = json_string_value(json_object_get(self->global, "core:datatype"));
     if (!type)
         return chl_fail(error, CHL_INVALID,
                         "expected SigMF metadata, found no core:datatype in \"global\"");
-    if (*type == 'r')
+    *real = *type == 'r';
+    if (*real && !self->input->streaming)
         return chl_fail(error, CHL_INVALID,
                         "core:datatype: expected complex samples, found real ones (%.20s)", type);
     char *order = NULL;
-    const long bits = type[0] == 'c' && type[1] ? strtol(type + 2, &order, 10) : 0;
+    const long bits = (*real || *type == 'c') && type[1] ? strtol(type + 2, &order, 10) : 0;
     *scalar = order && bits % 8 == 0 ? chl_scalar_find(type[1], bits / 8) : NULL;
     *big_endian = order && !strcmp(order, "_be");
     if (!*scalar || !(*big_endian || !strcmp(order, "_le") || (bits == 8 && !*order)))
@@ -63,14 +65,16 @@ static chl_status find_scalar(const json_t *global, const chl_scalar **scalar, b
     return CHL_OK;
 }
 
-static chl_status check_extension(const json_t *global, chl_error *error) {
-    const json_t *extensions = json_object_get(global, "core:extensions");
+static chl_status check_extension(recording *self, chl_error *error) {
+    const json_t *extensions = json_object_get(self->global, "core:extensions");
     for (size_t i = 0; i < json_array_size(extensions); i++) {
         const json_t *extension = json_array_get(extensions, i);
         const char *name = json_string_value(json_object_get(extension, "name"));
         const char *version = json_string_value(json_object_get(extension, "version"));
-        if (name && version && !strcmp(name, "chirpline") &&
-            strtol(version, NULL, 10) > EXTENSION_MAJOR)
+        if (!name || !version || strcmp(name, "chirpline") != 0)
+            continue;
+        self->ours = true;
+        if (strtol(version, NULL, 10) > EXTENSION_MAJOR)
             return chl_fail(error, CHL_INVALID,
                             "core:extensions: expected version %d of chirpline, found %.20s; a "
                             "newer Chirpline wrote it",
@@ -93,6 +97,37 @@ static chl_status read_radar(const recording *self, chl_error *error) {
         chl_options_destroy(self->input->radar);
         self->input->radar = NULL;
     }
+    return CHL_OK;
+}
+
+/* A missing or mistyped key is left out, since the samples are of use without it. */
+static bool pass_on(json_t *description, const char *name, const json_t *object, const char *key,
+                    json_type type) {
+    json_t *value = json_object_get(object, key);
+    const bool fits = value && (type == JSON_REAL ? json_is_number(value) : value->type == type);
+    return !fits || json_object_set(description, name, value) == 0;
+}
+
+/* What lets the recording stand in for the stream that it was made of. */
+static chl_status read_stream(const recording *self, chl_error *error) {
+    chl_input *input = self->input;
+    const json_t *global = self->global, *capture = json_array_get(self->captures, 0);
+    json_t *said = input->description = json_object();
+    if (!said || !pass_on(said, "sample_rate_hz", global, "core:sample_rate", JSON_REAL) ||
+        !pass_on(said, "frequency_hz", capture, "core:frequency", JSON_REAL) ||
+        !pass_on(said, "datetime", capture, "core:datetime", JSON_STRING) ||
+        !pass_on(said, "protocol", global, "chirpline:protocol", JSON_STRING) ||
+        !pass_on(said, "simulation", global, "chirpline:simulation", JSON_OBJECT))
+        return chl_fail(error, CHL_FAILED, "out of memory");
+    if (!self->ours)
+        return CHL_OK;
+    if (!input->config.samples) {
+        CHL_TRY(get_count(global, "chirpline:frame_rows", &input->frame_rows, error));
+        input->time_step_s = json_number_value(json_object_get(global, "chirpline:time_step_s"));
+    }
+    CHL_TRY(chl_notes_parse(self->annotations, self->data_bytes / self->sample_bytes,
+                            input->layout.channels, &input->notes, &input->note_count, error));
+    chl_input_hold(input, (size_t)input->note_count * sizeof *input->notes);
     return CHL_OK;
 }
 
@@ -180,19 +215,22 @@ static chl_status open_described(recording *self, chl_error *error) {
     if (channels < 1 || channels > CHL_TILE_SAMPLES)
         return chl_fail(error, CHL_INVALID, "core:num_channels: expected 1 to %d, found %" PRId64,
                         CHL_TILE_SAMPLES, channels);
-    CHL_TRY(check_extension(self->global, error));
+    CHL_TRY(check_extension(self, error));
     const chl_scalar *scalar;
-    bool big_endian, scattered = false;
-    CHL_TRY(find_scalar(self->global, &scalar, &big_endian, error));
+    bool big_endian, real, scattered = false;
+    CHL_TRY(find_scalar(self, &scalar, &big_endian, &real, error));
     if (!samples)
         CHL_TRY(get_count(self->global, "chirpline:samples", &samples, error));
+    input->flat = !samples && input->streaming;
+    if (input->flat)
+        samples = 1;
     if (!samples)
         return chl_fail(error, CHL_INVALID,
                         "the recording does not say how long a pulse is; give --samples, or put "
                         "chirpline:samples in \"global\"");
     CHL_TRY(read_radar(self, error));
     CHL_TRY(open_data(self, error));
-    self->sample_bytes = channels * 2 * scalar->bytes;
+    self->sample_bytes = channels * (real ? 1 : 2) * scalar->bytes;
     self->pulse_samples = samples;
     CHL_TRY(measure_data(self, &offset, &scattered, error));
     const chl_shape shape = {1, {self->data_bytes / self->sample_bytes}, .is_complex = true};
@@ -201,7 +239,10 @@ static chl_status open_described(recording *self, chl_error *error) {
     input->layout.big_endian = big_endian;
     input->layout.lines *= channels;
     input->layout.channels = channels;
-    input->layout.multiplexed = channels > 1;
+    input->layout.multiplexed = channels > 1 && !input->flat;
+    input->layout.real = real;
+    input->layout.planes[0].line_bytes /= real ? 2 : 1;
+    CHL_TRY(read_stream(self, error));
     input->uv_per_count =
         json_number_value(json_object_get(self->global, "chirpline:uv_per_count"));
     return scattered ? chl_input_unpack(input, self->data_bytes, gather, self, error) : CHL_OK;
@@ -224,6 +265,7 @@ chl_status chl_sigmf_open(chl_input *input, chl_error *error) {
     CHL_TRY(chl_json_read(self.meta_path, MAX_META_BYTES, &meta, error));
     self.global = json_object_get(meta, "global");
     self.captures = json_object_get(meta, "captures");
+    self.annotations = json_object_get(meta, "annotations");
     const chl_status status = open_described(&self, error);
     json_decref(meta);
     return status;

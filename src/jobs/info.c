@@ -8,6 +8,7 @@
 #include "jobs/radar_file.h"
 #include "jobs/radar_pulse.h"
 #include "jobs/registry.h"
+#include "jobs/stream_radar.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -70,6 +71,17 @@ static chl_status add_radar(const chl_options *carried, const char *path, const 
     return status;
 }
 
+static void describe_flat(const chl_reader_info *info, json_t *result) {
+    const int64_t samples = info->rows / info->channels;
+    const double rate_hz = json_number_value(json_object_get(info->description, "sample_rate_hz"));
+    json_object_del(result, "rows");
+    json_object_del(result, "columns");
+    json_object_set_new(result, "samples", json_integer(samples));
+    if (rate_hz > 0)
+        json_object_set_new(result, "duration_s", chl_json_real((double)samples / rate_hz));
+    json_object_update(result, (json_t *)info->description);
+}
+
 static chl_status describe_file(const config *settings, const chl_reader_info *info, json_t *result,
                                 chl_error *error) {
     json_object_update_new(
@@ -77,6 +89,10 @@ static chl_status describe_file(const config *settings, const chl_reader_info *i
                           "format", info->format, "type", info->stored_type, "rows",
                           (json_int_t)(info->rows / info->channels), "channels",
                           (json_int_t)info->channels, "columns", (json_int_t)info->columns));
+    if (info->flat)
+        describe_flat(info, result);
+    if (info->note_count || info->frame_rows)
+        chl_notes_summarise(info->notes, info->note_count, result);
     if (info->uv_per_count > 0)
         json_object_set_new(result, "uv_per_count", json_real(info->uv_per_count));
     if (info->variable)
@@ -85,11 +101,9 @@ static chl_status describe_file(const config *settings, const chl_reader_info *i
     CHL_TRY(chl_sidecar_read(settings->input, &sidecar, error));
     if (sidecar)
         json_object_set_new(result, "image", sidecar);
-    /* Any SigMF file gives a sample rate; only a radar's gives a PRF or a waveform. */
-    if (settings->radar || chl_options_find(info->radar, "prf_hz") ||
-        chl_options_find(info->radar, "waveform"))
-        return add_radar(info->radar, settings->radar, settings->input, info->columns, result,
-                         error);
+    if (settings->radar || chl_stream_radar_is_carried(info->radar))
+        return add_radar(info->radar, settings->radar, settings->input,
+                         info->flat ? 0 : info->columns, result, error);
     return CHL_OK;
 }
 
@@ -112,7 +126,7 @@ static chl_status run(const chl_options *options, chl_report *report, json_t *re
         return radar ? add_radar(NULL, radar, NULL, 0, result, error) : list_devices(result, error);
     }
     chl_reader *reader;
-    CHL_TRY(chl_reader_open(input, options, READER_BYTES, &reader, error));
+    CHL_TRY(chl_reader_open_stream(input, options, READER_BYTES, &reader, error));
     const chl_status status = describe_file(&settings, chl_reader_describe(reader), result, error);
     chl_reader_close(reader);
     return status;
