@@ -7,9 +7,15 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+enum { CHL_NPY_HEADER_BYTES = 128, CHL_TIFF_LEAD_BYTES = 16 };
+
 /* NumPy and TIFF files are a header, and then the rows as they are in memory. */
 chl_status chl_npy_write_header(int file, const chl_array *whole, chl_error *error);
 chl_status chl_tiff_write_header(int file, int64_t rows, int64_t columns, chl_error *error);
+
+/* If its rows are not known beforehand, a TIFF is a short lead, the rows, and a trailer. */
+chl_status chl_tiff_write_lead(int file, int64_t rows, int64_t columns, chl_error *error);
+chl_status chl_tiff_write_trailer(int file, int64_t rows, int64_t columns, chl_error *error);
 
 /* A recording's metadata, or NULL without memory. Each member of `description` becomes a key of the
  * chirpline extension; its "radar" gives the sample rate and the frequency. */
@@ -18,7 +24,7 @@ json_t *chl_sigmf_describe(const chl_array *whole, bool live, const json_t *desc
 /* A picture waits for all of its rows, since its stretch depends on them. */
 typedef struct chl_png chl_png;
 
-chl_status chl_png_create(int64_t rows, int64_t columns, chl_png **png, chl_error *error);
+chl_status chl_png_create(int64_t columns, chl_png **png, chl_error *error);
 chl_status chl_png_append(chl_png *png, const chl_array *rows, chl_error *error);
 chl_status chl_png_write(chl_png *png, int file, chl_error *error);
 

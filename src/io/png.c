@@ -28,10 +28,9 @@ struct chl_png {
     uint8_t row[];
 };
 
-chl_status chl_png_create(int64_t rows, int64_t columns, chl_png **png, chl_error *error) {
+chl_status chl_png_create(int64_t columns, chl_png **png, chl_error *error) {
     if (!(*png = chl_alloc(sizeof **png + (size_t)columns, 1, error)))
         return CHL_FAILED;
-    (*png)->rows = rows;
     (*png)->columns = columns;
     return chl_scratch_open(&(*png)->spill, error);
 }
@@ -59,6 +58,7 @@ chl_status chl_png_append(chl_png *png, const chl_array *rows, chl_error *error)
                 CHL_TRY(spill(png, error));
         }
     }
+    png->rows += rows->rows;
     return CHL_OK;
 }
 

@@ -1,13 +1,15 @@
 #include "io/writer.h"
 
+#include "core/frame.h"
 #include "core/memory.h"
+#include "core/numeric.h"
 #include "core/text.h"
 #include "io/atomic_file.h"
 #include "io/file.h"
 #include "io/layout.h"
 #include "io/output.h"
-#include "io/sidecar.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,7 +20,11 @@ typedef enum image_format { NPY, TIFF, PNG } image_format;
 struct chl_writer {
     chl_atomic_file image, sidecar;
     char sidecar_path[PATH_MAX + 8]; /* empty for standard output */
-    int64_t rows, columns, rows_done;
+    image_format format;
+    chl_array whole; /* its rows are CHL_ENDLESS if they are not known beforehand */
+    int64_t rows_done;
+    int file;     /* where the bytes go: the image's, or `spool` */
+    int spool;    /* for a header that comes last, when the image cannot be rewritten; else -1 */
     chl_png *png; /* NULL for the other formats */
 };
 
@@ -51,42 +57,61 @@ chl_status chl_writer_check(const char *path, chl_error *error) {
     return chl_atomic_file_check(sidecar_path, error);
 }
 
+chl_status chl_writer_check_stream(const char *path, const chl_array *shape, chl_error *error) {
+    image_format format;
+    CHL_TRY(find_format(path, &format, error));
+    if (format != NPY && (shape->type != CHL_CF32 || shape->channels != 1))
+        return chl_fail(error, CHL_INVALID,
+                        "%.400s: expected one channel of cf32, found %" PRId64
+                        " of %s; .npy takes any",
+                        path, shape->channels, chl_type_name(shape->type));
+    return chl_writer_check(path, error);
+}
+
 static chl_status blame(const chl_writer *self, chl_status status, chl_error *error) {
     if (status != CHL_OK)
         chl_error_prefix(error, "%.400s", self->image.path);
     return status;
 }
 
-static chl_status begin(chl_writer *self, image_format format, chl_error *error) {
-    if (format == PNG)
-        return chl_png_create(self->rows, self->columns, &self->png, error);
-    if (format == TIFF)
-        return chl_tiff_write_header(self->image.descriptor, self->rows, self->columns, error);
-    const chl_array whole = chl_array_view(NULL, CHL_CF32, self->rows, self->columns);
-    return chl_npy_write_header(self->image.descriptor, &whole, error);
+static chl_status seek(int file, int64_t offset, chl_error *error) {
+    return lseek(file, offset, SEEK_SET) < 0
+               ? chl_fail(error, CHL_FAILED, "cannot seek: %s", strerror(errno))
+               : CHL_OK;
 }
 
-chl_status chl_writer_open(const char *path, int64_t rows, int64_t columns, chl_writer **writer,
-                           chl_error *error) {
-    *writer = NULL;
+static chl_status begin(chl_writer *self, chl_error *error) {
+    const chl_array *whole = &self->whole;
+    self->file = self->image.descriptor;
+    if (self->format == PNG)
+        return chl_png_create(whole->columns, &self->png, error);
+    if (whole->rows != CHL_ENDLESS)
+        return self->format == TIFF
+                   ? chl_tiff_write_header(self->file, whole->rows, whole->columns, error)
+                   : chl_npy_write_header(self->file, whole, error);
+    if (self->image.direct) {
+        CHL_TRY(chl_scratch_open(&self->spool, error));
+        self->file = self->spool;
+    }
+    return seek(self->file, self->format == TIFF ? CHL_TIFF_LEAD_BYTES : CHL_NPY_HEADER_BYTES,
+                error);
+}
+
+static chl_status open_whole(const char *path, const chl_array *whole, chl_writer **writer,
+                             chl_error *error) {
     image_format format;
     CHL_TRY(find_format(path, &format, error));
-    if (rows < 1 || columns < 1 || rows > CHL_MAX_LENGTH || columns > CHL_MAX_LENGTH ||
-        rows * columns >= (int64_t)1 << 57)
-        return chl_fail(error, CHL_INVALID,
-                        "%.400s: expected 1 to %" PRId64
-                        " rows and columns, and under 2^60 bytes; found %" PRId64 " x %" PRId64,
-                        path, CHL_MAX_LENGTH, rows, columns);
     chl_writer *self = chl_alloc(1, sizeof *self, error);
     if (!self)
         return CHL_FAILED;
-    self->rows = rows;
-    self->columns = columns;
+    self->format = format;
+    self->whole = *whole;
+    self->spool = -1;
     if (strcmp(path, "-") != 0)
         snprintf(self->sidecar_path, sizeof self->sidecar_path, "%s.json", path);
     chl_status status = chl_atomic_file_open(&self->image, path, error);
     if (status == CHL_OK)
-        status = blame(self, begin(self, format, error), error);
+        status = blame(self, begin(self, error), error);
     if (status == CHL_OK)
         *writer = self;
     else
@@ -94,30 +119,63 @@ chl_status chl_writer_open(const char *path, int64_t rows, int64_t columns, chl_
     return status;
 }
 
+static chl_status check_size(int64_t rows, int64_t columns, chl_error *error) {
+    if (rows < 1 || columns < 1 || rows > CHL_MAX_LENGTH || columns > CHL_MAX_LENGTH ||
+        rows * columns >= (int64_t)1 << 57)
+        return chl_fail(error, CHL_INVALID,
+                        "expected 1 to %" PRId64
+                        " rows and columns, and under 2^60 bytes; found %" PRId64 " x %" PRId64,
+                        CHL_MAX_LENGTH, rows, columns);
+    return CHL_OK;
+}
+
+chl_status chl_writer_open(const char *path, int64_t rows, int64_t columns, chl_writer **writer,
+                           chl_error *error) {
+    *writer = NULL;
+    if (check_size(rows, columns, error) != CHL_OK) {
+        chl_error_prefix(error, "%.400s", path);
+        return CHL_INVALID;
+    }
+    const chl_array whole = chl_array_view(NULL, CHL_CF32, rows, columns);
+    return open_whole(path, &whole, writer, error);
+}
+
+chl_status chl_writer_open_stream(const char *path, const chl_array *shape, chl_writer **writer,
+                                  chl_error *error) {
+    *writer = NULL;
+    CHL_TRY(chl_writer_check_stream(path, shape, error));
+    chl_array whole = *shape;
+    whole.rows = CHL_ENDLESS;
+    return open_whole(path, &whole, writer, error);
+}
+
 static chl_status append(chl_writer *self, const chl_array *rows, chl_error *error) {
-    if (rows->type != CHL_CF32 || rows->channels != 1 || rows->columns != self->columns ||
-        rows->rows < 0 || rows->rows > self->rows - self->rows_done)
+    const chl_array *whole = &self->whole;
+    if (rows->type != whole->type || rows->channels != whole->channels ||
+        rows->columns != whole->columns || rows->rows < 0 ||
+        rows->rows > whole->rows - self->rows_done)
         return chl_fail(error, CHL_INVALID,
                         "expected up to %" PRId64 " more rows of %" PRId64
-                        " cf32 samples, found %" PRId64 " x %" PRId64,
-                        self->rows - self->rows_done, self->columns, rows->rows, rows->columns);
-    for (int64_t row = 0; row < rows->rows; row++) {
-        const int64_t column = chl_find_not_finite(chl_array_row(rows, row), rows->columns);
-        if (column >= 0)
+                        " %s samples, found %" PRId64 " x %" PRId64,
+                        whole->rows - self->rows_done, whole->columns, chl_type_name(whole->type),
+                        rows->rows, rows->columns);
+    for (int64_t row = 0; rows->type == CHL_CF32 && row < rows->rows; row++) {
+        const int64_t place =
+            chl_find_not_finite(chl_array_row(rows, row), rows->channels * rows->columns);
+        if (place >= 0)
             return chl_fail(error, CHL_INVALID,
                             "the image has a NaN or infinity at row %" PRId64 ", column %" PRId64
                             "; are the input's values or gains too large for float32?",
-                            self->rows_done + row, column);
+                            self->rows_done + row, place % rows->columns);
     }
     const size_t bytes = chl_array_used_row_bytes(rows);
     if (self->png)
         CHL_TRY(chl_png_append(self->png, rows, error));
     else if (rows->row_bytes == (int64_t)bytes)
-        CHL_TRY(
-            chl_file_put(self->image.descriptor, rows->data, bytes * (size_t)rows->rows, error));
+        CHL_TRY(chl_file_put(self->file, rows->data, bytes * (size_t)rows->rows, error));
     else
         for (int64_t row = 0; row < rows->rows; row++)
-            CHL_TRY(chl_file_put(self->image.descriptor, chl_array_row(rows, row), bytes, error));
+            CHL_TRY(chl_file_put(self->file, chl_array_row(rows, row), bytes, error));
     self->rows_done += rows->rows;
     return CHL_OK;
 }
@@ -126,26 +184,60 @@ chl_status chl_writer_append(chl_writer *writer, const chl_array *rows, chl_erro
     return blame(writer, append(writer, rows, error), error);
 }
 
-chl_status chl_writer_commit(chl_writer *writer, const json_t *description, chl_error *error) {
-    if (writer->rows_done != writer->rows)
-        return chl_fail(error, CHL_FAILED, "%.400s: expected %" PRId64 " rows, received %" PRId64,
-                        writer->image.path, writer->rows, writer->rows_done);
-    if (writer->png)
-        CHL_TRY(blame(writer, chl_png_write(writer->png, writer->image.descriptor, error), error));
+static chl_status unspool(const chl_writer *self, chl_error *error) {
+    char bytes[1 << 16];
+    const int64_t size = lseek(self->spool, 0, SEEK_END);
+    for (int64_t done = 0; done < size; done += (int64_t)sizeof bytes) {
+        const size_t count = (size_t)chl_min(sizeof bytes, size - done);
+        CHL_TRY(chl_file_read_at(self->spool, done, bytes, count, error));
+        CHL_TRY(chl_file_put(self->image.descriptor, bytes, count, error));
+    }
+    return CHL_OK;
+}
+
+/* Writes whatever had to wait for the last row. */
+static chl_status finish(const chl_writer *self, chl_error *error) {
+    chl_array whole = self->whole;
+    if (whole.rows != CHL_ENDLESS && self->rows_done != whole.rows)
+        return chl_fail(error, CHL_FAILED, "expected %" PRId64 " rows, received %" PRId64,
+                        whole.rows, self->rows_done);
+    if (self->format != NPY)
+        CHL_TRY(check_size(self->rows_done, whole.columns, error));
+    if (self->png)
+        return chl_png_write(self->png, self->file, error);
+    if (whole.rows != CHL_ENDLESS)
+        return CHL_OK;
+    whole.rows = self->rows_done;
+    if (self->format == TIFF)
+        CHL_TRY(chl_tiff_write_trailer(self->file, whole.rows, whole.columns, error));
+    CHL_TRY(seek(self->file, 0, error));
+    CHL_TRY(self->format == TIFF ? chl_tiff_write_lead(self->file, whole.rows, whole.columns, error)
+                                 : chl_npy_write_header(self->file, &whole, error));
+    return self->spool < 0 ? CHL_OK : unspool(self, error);
+}
+
+chl_status chl_writer_commit_as(chl_writer *writer, chl_sidecar_kind kind,
+                                const json_t *description, chl_error *error) {
+    CHL_TRY(blame(writer, finish(writer, error), error));
     const bool described = description && writer->sidecar_path[0];
     if (described)
-        CHL_TRY(chl_sidecar_write(&writer->sidecar, writer->sidecar_path, CHL_SIDECAR_IMAGE,
-                                  description, error));
+        CHL_TRY(
+            chl_sidecar_write(&writer->sidecar, writer->sidecar_path, kind, description, error));
     CHL_TRY(chl_atomic_file_commit(&writer->image, described ? &writer->sidecar : NULL, error));
     if (!described && writer->sidecar_path[0])
         unlink(writer->sidecar_path); /* an earlier one would describe the wrong image */
     return CHL_OK;
 }
 
+chl_status chl_writer_commit(chl_writer *writer, const json_t *description, chl_error *error) {
+    return chl_writer_commit_as(writer, CHL_SIDECAR_IMAGE, description, error);
+}
+
 void chl_writer_close(chl_writer *writer) {
     if (!writer)
         return;
     chl_png_destroy(writer->png);
+    chl_file_close(&writer->spool);
     chl_atomic_file_close(&writer->image);
     chl_atomic_file_close(&writer->sidecar);
     chl_free(writer);

@@ -1,10 +1,9 @@
-/* Writes a complex image row by row. The files appear whole or not at all. */
+/* Writes an image row by row. The files appear whole or not at all. */
 #ifndef CHL_IO_WRITER_H
 #define CHL_IO_WRITER_H
 
 #include "core/array.h"
-
-#include <jansson.h>
+#include "io/sidecar.h"
 
 /* The most memory that a writer holds, beside a few rows. */
 #define CHL_WRITER_BYTES ((size_t)2 << 20)
@@ -14,15 +13,26 @@ typedef struct chl_writer chl_writer;
 /* Says, before any work is done, whether `path` has a known extension and can be created. */
 chl_status chl_writer_check(const char *path, chl_error *error);
 
-/* The extension picks the format: .npy, .tif, .tiff or .png. "-" is .npy on standard output. */
+/* For a CHL_CF32 image. The extension picks the format: .npy, .tif, .tiff or .png. "-" is .npy on
+ * standard output. */
 chl_status chl_writer_open(const char *path, int64_t rows, int64_t columns, chl_writer **writer,
                            chl_error *error);
 
-/* Appends CHL_CF32 rows. A NaN or infinity is CHL_INVALID. */
+/* The same two for any number of rows like those of `shape`. Only .npy takes other types, and
+ * several channels. A pipe gets its bytes at the commit, by way of a temporary file. */
+chl_status chl_writer_check_stream(const char *path, const chl_array *shape, chl_error *error);
+chl_status chl_writer_open_stream(const char *path, const chl_array *shape, chl_writer **writer,
+                                  chl_error *error);
+
+/* A NaN or infinity in CHL_CF32 rows is CHL_INVALID. */
 chl_status chl_writer_append(chl_writer *writer, const chl_array *rows, chl_error *error);
 
 /* Once all rows are in, puts the image in place, with `description` (unless NULL) as PATH.json. */
 chl_status chl_writer_commit(chl_writer *writer, const json_t *description, chl_error *error);
+
+/* The same for an array that need not be an image. */
+chl_status chl_writer_commit_as(chl_writer *writer, chl_sidecar_kind kind,
+                                const json_t *description, chl_error *error);
 
 /* Without a commit, leaves no trace, and an earlier file of that name untouched. Accepts NULL. */
 void chl_writer_close(chl_writer *writer);

@@ -1,5 +1,4 @@
 /* The focus job: raw stripmap echoes in a file to an image in a file. */
-#include "core/angle.h"
 #include "core/memory.h"
 #include "io/file.h"
 #include "io/gain.h"
@@ -9,9 +8,6 @@
 #include "jobs/registry.h"
 #include "radar/physics.h"
 #include "stream/executor.h"
-
-/* Approximations that leave more than this at the band's edge raise the sidelobes visibly. */
-#define WARNED_PHASE_ERROR_RAD (CHL_PI / 4)
 
 typedef struct config {
     const char *input, *output, *radar;
@@ -152,14 +148,7 @@ static chl_status plan(job_state *job, chl_report *report, chl_error *error) {
             chl_estimate_speed(pipeline, &job->survey, job->beam_hz, &job->radar, report, error));
     }
     CHL_TRY(fit_memory(job, 0, report, error));
-    const double error_rad =
-        chl_stripmap_phase_error(chl_focus_plan_of(&job->schedule), job->beam_hz);
-    if (error_rad > WARNED_PHASE_ERROR_RAD)
-        chl_warn(report,
-                 "at this squint and bandwidth, the algorithm's approximations leave about %.0f "
-                 "degrees of phase error at the edges of the band%s",
-                 chl_degrees(error_rad),
-                 pipeline->focus.algorithm == CHL_CSA ? "; --algorithm rda may do better" : "");
+    chl_stripmap_review(chl_focus_plan_of(&job->schedule), job->beam_hz, report);
     return CHL_OK;
 }
 

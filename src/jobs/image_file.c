@@ -47,7 +47,9 @@ static chl_status take_sidecar(const json_t *sidecar, chl_image_file *image, chl
     CHL_TRY(take_number(sidecar, "range_step_m", true, &image->grid.range_step_m, error));
     CHL_TRY(take_number(sidecar, "doppler_centroid_hz", false, &image->doppler_centroid_hz, error));
     CHL_TRY(take_number(radar, "carrier_hz", true, &image->carrier_hz, error));
-    CHL_TRY(take_number(radar, "speed_m_per_s", true, &image->speed_m_per_s, error));
+    CHL_TRY(take_number(radar, "speed_m_per_s", false, &image->speed_m_per_s, error));
+    if (image->speed_m_per_s <= 0) /* at rest, rows have no length on the ground */
+        image->speed_m_per_s = NAN;
     image->detected = json_is_true(json_object_get(sidecar, "detected"));
     return take_valid(json_object_get(sidecar, "valid"), image, error);
 }

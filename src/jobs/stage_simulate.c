@@ -97,5 +97,8 @@ static void close_stage(void *config) {
 static const chl_option *const tables[] = {chl_simulator_options, chl_scene_options,
                                            chl_simulate_options, NULL};
 
-const chl_stage_type chl_simulate_stage = {&chl_simulate_operator, tables, sizeof(chl_simulator),
-                                           open_stage, close_stage};
+const chl_stage_type chl_simulate_stage = {.op = &chl_simulate_operator,
+                                           .tables = tables,
+                                           .config_bytes = sizeof(chl_simulator),
+                                           .open = open_stage,
+                                           .close = close_stage};

@@ -48,7 +48,10 @@ static chl_status plan_focus(const void *config, const chl_port *in, void *plann
 static void prepare(const void *planned, const chl_frame *in, chl_frame *out, void *parameters) {
     const chl_stripmap *plan = planned;
     out->first_row = in->sequence * plan->region.hop;
-    out->fields[CHL_FIELD_SAMPLES].rows = chl_min(plan->region.hop, plan->rows - out->first_row);
+    const bool ends_early = in->length > 0 && in->length < plan->pulses;
+    const int64_t rows = ends_early ? in->length + plan->region.extra : plan->rows;
+    out->fields[CHL_FIELD_SAMPLES].rows = chl_clamp(rows - out->first_row, 0, plan->region.hop);
+    out->gap = in->gap;
     *(chl_block *)parameters = (chl_block){
         .first_row = (int32_t)chl_modulo(in->first_row - out->first_row, plan->azimuth_length),
         .pulses = (int32_t)in->fields[CHL_FIELD_SAMPLES].rows,

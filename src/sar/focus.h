@@ -6,6 +6,9 @@
 
 typedef enum chl_algorithm { CHL_RDA, CHL_CSA } chl_algorithm;
 
+/* As an azimuth_length: the shortest block of which half is new, so that rows come soon. */
+#define CHL_STREAM_BLOCK (-1)
+
 typedef struct chl_focus_config {
     chl_algorithm algorithm;
     const char *window;
@@ -21,7 +24,8 @@ typedef struct chl_focus_config {
 extern const chl_option chl_focus_options[];
 #endif
 
-/* Its input port needs a radar whose Doppler centroid is known. Its plan is a chl_stripmap. */
+/* Its input port needs a radar whose Doppler centroid is known. An endless one needs blocks.
+ * Its plan is a chl_stripmap. */
 extern const chl_operator chl_focus_operator;
 
 #endif

@@ -4,6 +4,7 @@
 #include "core/numeric.h"
 #include "core/text.h"
 #include "device/context.h"
+#include "dsp/description.h"
 
 #include <string.h>
 
@@ -24,6 +25,8 @@ typedef struct looks_plan {
 /* A cell may straddle two frames, so its sum waits in the instance. */
 typedef struct averager {
     const looks_plan *plan;
+    int64_t next_row; /* of the input, if none is dropped */
+    int64_t summed;   /* rows in `sums` */
     double sums[];
 } averager;
 
@@ -49,14 +52,42 @@ chl_status chl_looks_parse(const char *text, chl_looks *looks, chl_error *error)
     return CHL_OK;
 }
 
-static chl_status plan_looks(const void *config, const chl_port *in, void *planned,
+/* The input's description, for cells in place of pixels. A cell is valid if all its pixels are. */
+static chl_status describe(const chl_multilook_config *config, const chl_port *in, chl_looks looks,
+                           chl_error *error) {
+    const json_t *from = in->description;
+    int failed = from ? json_object_update(config->description, (json_t *)from) : 0;
+    json_t *used = json_pack("{s:o}", "looks", chl_json_text(config->looks));
+    json_object_update_missing(used, json_object_get(from, "options"));
+    failed |= json_object_update_new(config->description,
+                                     json_pack("{s:b, s:o}", "detected", true, "options", used));
+    if (json_object_get(from, CHL_KEY_MARGINS)) {
+        const int64_t columns = in->fields[CHL_FIELD_SAMPLES].columns;
+        const int64_t end = (columns - chl_description_margin(from, 3)) / looks.columns;
+        failed |= json_object_set_new(
+            config->description, CHL_KEY_MARGINS,
+            json_pack("[I,I,I,I]",
+                      (json_int_t)chl_ceil_div(chl_description_margin(from, 0), looks.rows),
+                      (json_int_t)chl_ceil_div(chl_description_margin(from, 1), looks.rows),
+                      (json_int_t)chl_ceil_div(chl_description_margin(from, 2), looks.columns),
+                      (json_int_t)(columns / looks.columns - end)));
+    }
+    return failed ? chl_fail(error, CHL_FAILED, "cannot describe the image") : CHL_OK;
+}
+
+static chl_status plan_looks(const void *configured, const chl_port *in, void *planned,
                              chl_layout *layout, chl_error *error) {
+    const chl_multilook_config *config = configured;
     looks_plan *plan = planned;
     const chl_array *image = &in->fields[CHL_FIELD_SAMPLES];
-    CHL_TRY(chl_looks_parse(((const chl_multilook_config *)config)->looks, &plan->looks, error));
+    CHL_TRY(chl_looks_parse(config->looks, &plan->looks, error));
     const chl_looks looks = plan->looks;
     if (image->type != CHL_CF32 || image->channels != 1)
-        return chl_fail(error, CHL_INVALID, "multilooking needs a cf32 image");
+        return chl_fail(error, CHL_INVALID, "expected one channel of cf32, found %ld of %s",
+                        (long)image->channels, chl_type_name(image->type));
+    if (in->length == CHL_ENDLESS && looks.columns > image->columns)
+        return chl_fail(error, CHL_INVALID, "looks: %ld is more than the image's %ld columns",
+                        (long)looks.columns, (long)image->columns);
     if (looks.rows > in->length || looks.columns > image->columns)
         return chl_fail(error, CHL_INVALID, "--looks: %ld x %ld is more than the image's %ld x %ld",
                         (long)looks.rows, (long)looks.columns, (long)in->length,
@@ -64,7 +95,7 @@ static chl_status plan_looks(const void *config, const chl_port *in, void *plann
     plan->columns = image->columns / looks.columns;
     layout->out->fields[CHL_FIELD_SAMPLES] =
         chl_array_view(NULL, CHL_CF32, chl_ceil_div(image->rows, looks.rows), plan->columns);
-    layout->out->length = in->length / looks.rows;
+    layout->out->length = in->length == CHL_ENDLESS ? CHL_ENDLESS : in->length / looks.rows;
     const chl_grid grid = in->grid;
     layout->out->grid = (chl_grid){
         .first_time_s = grid.first_time_s + grid.time_step_s * (double)(looks.rows - 1) / 2,
@@ -75,13 +106,15 @@ static chl_status plan_looks(const void *config, const chl_port *in, void *plann
     layout->state_bytes = (size_t)plan->columns * sizeof(double);
     layout->operations = 4 * (double)(image->rows * image->columns);
     layout->moved_bytes = (double)(image->rows * image->row_bytes);
-    return CHL_OK;
+    layout->out->description = config->description;
+    return config->description ? describe(config, in, looks, error) : CHL_OK;
 }
 
 static void prepare(const void *planned, const chl_frame *in, chl_frame *out, void *parameters) {
     (void)parameters;
     const int64_t rows = ((const looks_plan *)planned)->looks.rows;
     out->first_row = in->first_row / rows;
+    out->gap = in->gap;
     out->fields[CHL_FIELD_SAMPLES].rows =
         (in->first_row + in->fields[CHL_FIELD_SAMPLES].rows) / rows - out->first_row;
 }
@@ -94,28 +127,43 @@ static void average_columns(const void *job, int64_t task, void *scratch) {
     const chl_array *out = &frame->out->fields[CHL_FIELD_SAMPLES];
     const int64_t first = task * TASK_COLUMNS, end = chl_min(first + TASK_COLUMNS, out->columns);
     double *sums = frame->self->sums;
+    int64_t summed = frame->self->summed;
     for (int64_t row = 0, out_row = 0; row < in->rows; row++) {
         const chl_cf32 *pixel = (const chl_cf32 *)chl_array_row(in, row) + first * looks.columns;
         for (int64_t column = first; column < end; column++)
             for (int64_t look = 0; look < looks.columns; look++, pixel++)
                 sums[column] += (double)pixel->re * pixel->re + (double)pixel->im * pixel->im;
+        summed++;
         if ((frame->in->first_row + row + 1) % looks.rows)
             continue;
         chl_cf32 *cells = chl_array_row(out, out_row++);
         for (int64_t column = first; column < end; column++) {
-            const double mean = sums[column] / (double)(looks.rows * looks.columns);
+            const double mean = sums[column] / (double)(summed * looks.columns);
             cells[column] = (chl_cf32){(float)sqrt(mean), 0};
             sums[column] = 0;
         }
+        summed = 0;
     }
+}
+
+static void reset(void *state) {
+    averager *self = state;
+    self->next_row = self->summed = 0;
+    memset(self->sums, 0, (size_t)self->plan->columns * sizeof(double));
 }
 
 static chl_status execute(void *state, chl_context *context, const chl_frame *in,
                           const chl_frame *out, const void *parameters, chl_error *error) {
     (void)parameters, (void)error;
-    const frame_job job = {state, in, out};
-    chl_parallel_for(context, chl_ceil_div(job.self->plan->columns, TASK_COLUMNS), average_columns,
+    averager *self = state;
+    const int64_t looks = self->plan->looks.rows;
+    if (in->first_row / looks != self->next_row / looks) /* the waiting cell's end was dropped */
+        reset(self);
+    const frame_job job = {self, in, out};
+    chl_parallel_for(context, chl_ceil_div(self->plan->columns, TASK_COLUMNS), average_columns,
                      &job);
+    self->next_row = in->first_row + chl_rows_of(in);
+    self->summed = chl_rows_of(out) ? self->next_row % looks : self->summed + chl_rows_of(in);
     return CHL_OK;
 }
 
@@ -131,17 +179,13 @@ static chl_status create(const void *planned, chl_context *context, void **state
     return CHL_OK;
 }
 
-static void reset(void *state) {
-    averager *self = state;
-    memset(self->sums, 0, (size_t)self->plan->columns * sizeof(double));
-}
-
 static const chl_backend cpu = {
     .create = create, .execute = execute, .reset = reset, .destroy = chl_free};
 
 const chl_operator chl_multilook_operator = {
     CHL_OPERATOR("multilook"),
     CHL_FILTER_PORTS,
+    .summary = "average an image's intensity, for less speckle",
     .config_bytes = sizeof(chl_multilook_config),
     .options = chl_multilook_options,
     .plan_bytes = sizeof(looks_plan),

@@ -7,6 +7,7 @@
 
 typedef struct chl_multilook_config {
     const char *looks;
+    json_t *description; /* for the output port, which planning fills; may be NULL */
 } chl_multilook_config;
 
 extern const chl_option chl_multilook_options[];
@@ -20,7 +21,7 @@ typedef struct chl_looks {
 chl_status chl_looks_parse(const char *text, chl_looks *looks, chl_error *error);
 
 /* Its pixels are real: the root of the mean intensity. Incomplete cells at the far edges are left
- * out. */
+ * out, and one that has lost rows to a dropped frame is the mean of the others. */
 extern const chl_operator chl_multilook_operator;
 
 #endif

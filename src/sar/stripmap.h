@@ -29,7 +29,7 @@ typedef struct chl_stripmap {
     chl_cf32 bias;
 
     chl_type type;           /* of the input */
-    int64_t pulses, samples; /* of the whole input */
+    int64_t pulses, samples; /* of the whole input; pulses and rows may be CHL_ENDLESS */
     int64_t rows, columns;   /* of the whole image; columns <= samples */
     chl_grid grid;
 
@@ -77,8 +77,11 @@ chl_status chl_stripmap_plan(const chl_focus_config *config, const chl_port *in,
  * their whole aperture in a beam whose Doppler band is `beam_hz` wide. */
 void chl_stripmap_valid(const chl_stripmap *plan, double beam_hz, int64_t valid[static 4]);
 
-/* About the worst phase, in radians, that the approximations leave within such a beam. */
-double chl_stripmap_phase_error(const chl_stripmap *plan, double beam_hz);
+/* The rows before and after those pixels, and the columns, however many pulses come. */
+void chl_stripmap_margins(const chl_stripmap *plan, double beam_hz, int64_t margins[static 4]);
+
+/* Warns if the approximations leave much phase error within such a beam. */
+void chl_stripmap_review(const chl_stripmap *plan, double beam_hz, struct chl_report *report);
 
 /* `bin` is the row's index in an azimuth spectrum of natural order. */
 chl_segment chl_stripmap_segment(const chl_stripmap *plan, int64_t bin, int64_t segment);

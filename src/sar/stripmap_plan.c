@@ -1,4 +1,6 @@
 /* Chooses the image's grid, and transforms long enough that nothing wraps around. */
+#include "core/angle.h"
+#include "core/report.h"
 #include "device/fft.h"
 #include "dsp/sinc.h"
 #include "sar/stripmap_model.h"
@@ -13,6 +15,9 @@
 /* The quadratic phase, at the edge of the chirp's band, that coupling may leave at the end of a
  * segment. It raises the first sidelobe by 0.05 dB. */
 #define COUPLING_TOLERANCE_RAD 0.15
+
+/* Approximations that leave more than this at the band's edge raise the sidelobes visibly. */
+#define WARNED_PHASE_ERROR_RAD (CHL_PI / 4)
 
 static double beam_centre_s(const chl_stripmap *plan, double range_m) {
     return chl_time_to_closest_s(&plan->radar, plan->radar.doppler_centroid_hz, range_m);
@@ -48,7 +53,8 @@ static chl_status plan_grid(chl_stripmap *plan, chl_error *error) {
     const double far_s = beam_centre_s(plan, far_range_m(plan));
     plan->grid.time_step_s = 1 / radar->prf_hz;
     plan->grid.first_time_s = round(fmin(near_s, far_s) * radar->prf_hz) / radar->prf_hz + 0.0;
-    plan->rows = plan->pulses + llround(fabs(far_s - near_s) * radar->prf_hz);
+    plan->region.extra = llround(fabs(far_s - near_s) * radar->prf_hz);
+    plan->rows = plan->pulses == CHL_ENDLESS ? CHL_ENDLESS : plan->pulses + plan->region.extra;
     return CHL_OK;
 }
 
@@ -110,15 +116,21 @@ static double half_aperture(const chl_stripmap *plan, double edge_hz) {
 static chl_status plan_blocks(chl_stripmap *plan, int64_t length, chl_error *error) {
     const double guard = fmin(ROLL_OFF_CELLS * plan->radar.prf_hz / plan->doppler_band.width,
                               (double)plan->pulses + ROLL_OFF_CELLS);
-    const int64_t skew = plan->rows - plan->pulses;
     chl_region *region = &plan->region;
-    region->before = skew + (int64_t)ceil(half_aperture(plan, plan->high_hz) + guard);
+    region->before = region->extra + (int64_t)ceil(half_aperture(plan, plan->high_hz) + guard);
     region->after = (int64_t)ceil(half_aperture(plan, plan->low_hz) + guard);
+
+    if (length == CHL_STREAM_BLOCK)
+        length = chl_fft_length(2 * (region->before + region->after));
 
     /* In one block, what spills over either end can share the same zeros. */
     const int64_t whole =
-        chl_fft_length(chl_max(plan->pulses + region->before, plan->rows + region->after));
+        plan->pulses == CHL_ENDLESS
+            ? CHL_ENDLESS
+            : chl_fft_length(chl_max(plan->pulses + region->before, plan->rows + region->after));
     const bool one_block = !length || length >= whole;
+    if (one_block && whole == CHL_ENDLESS)
+        return chl_fail(error, CHL_INVALID, "an endless stream cannot be one block");
     plan->azimuth_length = one_block ? whole : length;
     region->hop = one_block ? plan->rows : length - region->before - region->after;
     if (region->hop < 1)
@@ -243,13 +255,20 @@ static void plan_range(chl_stripmap *plan) {
     plan_segments(plan, &limits, fmax(accurate_columns(plan, &limits), fmax(16, plan->reach / 8)));
 }
 
-double chl_stripmap_phase_error(const chl_stripmap *plan, double beam_hz) {
+void chl_stripmap_review(const chl_stripmap *plan, double beam_hz, chl_report *report) {
     chl_stripmap lit = *plan;
     lit.low_hz = fmax(plan->low_hz, plan->radar.doppler_centroid_hz - beam_hz / 2);
     lit.high_hz = fmin(plan->high_hz, plan->radar.doppler_centroid_hz + beam_hz / 2);
     const extremes limits = find_extremes(&lit);
-    return limits.fifth_order_rad +
-           COUPLING_TOLERANCE_RAD * (double)plan->segment_columns / accurate_columns(&lit, &limits);
+    const double error_rad = limits.fifth_order_rad + COUPLING_TOLERANCE_RAD *
+                                                          (double)plan->segment_columns /
+                                                          accurate_columns(&lit, &limits);
+    if (error_rad > WARNED_PHASE_ERROR_RAD)
+        chl_warn(report,
+                 "at this squint and bandwidth, the algorithm's approximations leave about %.0f "
+                 "degrees of phase error at the edges of the band%s",
+                 chl_degrees(error_rad),
+                 plan->algorithm == CHL_CSA ? "; --algorithm rda may do better" : "");
 }
 
 static chl_status remove_padding(chl_stripmap *plan, chl_error *error) {
@@ -292,13 +311,14 @@ chl_status chl_stripmap_plan(const chl_focus_config *config, const chl_port *in,
     if (plan->range_length > MAX_LENGTH || plan->samples > MAX_LENGTH ||
         plan->region.before + plan->region.after > MAX_LENGTH)
         return chl_fail(error, CHL_INVALID,
-                        "rows of %ld samples and an aperture of %ld pulses: the limit is %ld each",
+                        "rows of %ld samples and an aperture of %ld pulses: the limit is %ld each; "
+                        "a smaller doppler_bandwidth_hz shortens the aperture",
                         (long)chl_max(plan->range_length, plan->samples),
                         (long)(plan->region.before + plan->region.after), (long)MAX_LENGTH);
     return CHL_OK;
 }
 
-void chl_stripmap_valid(const chl_stripmap *plan, double beam_hz, int64_t valid[static 4]) {
+void chl_stripmap_margins(const chl_stripmap *plan, double beam_hz, int64_t margins[static 4]) {
     const chl_radar *radar = &plan->radar;
     const double half_hz = fmin(beam_hz, plan->doppler_band.width) / 2;
     const double limit_hz = CHL_MAX_SQUINT_SINE * chl_max_doppler_hz(radar);
@@ -310,18 +330,28 @@ void chl_stripmap_valid(const chl_stripmap *plan, double beam_hz, int64_t valid[
     const chl_doppler_row latest = chl_doppler_row_at(plan, fmax(-low_hz, high_hz));
     const double half_pulse = radar->pulse_s * radar->sample_rate_hz / 2;
     const double last = ((double)plan->samples - half_pulse - latest.first_index) / latest.stretch;
-    valid[2] = chl_clamp(llround((half_pulse - earliest.first_index) / earliest.stretch), 0,
-                         plan->columns);
-    valid[3] = chl_clamp((int64_t)floor(last) + 1, valid[2], plan->columns);
+    int64_t columns[2];
+    columns[0] = chl_clamp(llround((half_pulse - earliest.first_index) / earliest.stretch), 0,
+                           plan->columns);
+    columns[1] = chl_clamp((int64_t)floor(last) + 1, columns[0], plan->columns);
 
     double first_s = -INFINITY, last_s = INFINITY;
-    for (int side = 2; side < 4; side++) {
-        const double range_m = chl_column_range_m(plan, (double)valid[side]);
+    for (int side = 0; side < 2; side++) {
+        const double range_m = chl_column_range_m(plan, (double)columns[side]);
         first_s = fmax(first_s, chl_time_to_closest_s(radar, high_hz, range_m));
         last_s = fmin(last_s, chl_time_to_closest_s(radar, low_hz, range_m));
     }
     const double first_row = ceil((first_s - plan->grid.first_time_s) * radar->prf_hz);
     const double last_shift = floor((last_s - plan->grid.first_time_s) * radar->prf_hz);
-    valid[0] = chl_clamp((int64_t)first_row, 0, plan->rows);
-    valid[1] = chl_clamp(plan->pulses + (int64_t)last_shift, valid[0], plan->rows);
+    margins[0] = chl_max((int64_t)first_row, 0);
+    margins[1] = chl_max(plan->region.extra - (int64_t)last_shift, 0);
+    margins[2] = columns[0];
+    margins[3] = plan->columns - columns[1];
+}
+
+void chl_stripmap_valid(const chl_stripmap *plan, double beam_hz, int64_t valid[static 4]) {
+    chl_stripmap_margins(plan, beam_hz, valid);
+    valid[0] = chl_min(valid[0], plan->rows);
+    valid[1] = chl_max(plan->rows - valid[1], valid[0]);
+    valid[3] = plan->columns - valid[3];
 }
