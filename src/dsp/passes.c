@@ -19,31 +19,61 @@ size_t chl_row_scratch_bytes(int64_t length) {
     return chl_round_up((size_t)length, (size_t)MAX_LANES * MAX_LANES) * sizeof(chl_cf32);
 }
 
-chl_status chl_row_filter_create(const chl_passes *passes, int64_t length, const float *weights,
-                                 chl_row_filter *filter, chl_error *error) {
-    const int64_t lanes = passes->lanes, rows = length / lanes;
+static chl_status plan_row(int64_t lanes, int64_t length, chl_row_filter *filter,
+                           chl_error *error) {
+    const int64_t rows = length / lanes;
     const size_t padded_rows = chl_round_up((size_t)rows, (size_t)lanes);
     *filter = (chl_row_filter){
         .length = length,
         .twiddles = chl_alloc(padded_rows, 2 * (size_t)lanes * sizeof(float), error),
         .bins = chl_alloc(padded_rows, sizeof(double), error),
-        .weights = chl_alloc(padded_rows, (size_t)lanes * sizeof(float), error),
     };
-    if (!filter->twiddles || !filter->bins || !filter->weights)
+    if (!filter->twiddles || !filter->bins)
         return CHL_FAILED;
     CHL_TRY(chl_radix_create(rows, &filter->down, error));
     for (int64_t row = 0; row < rows; row++) {
-        const int64_t bin = filter->down.bins[row], block_row = row - row % lanes;
+        const int64_t bin = filter->down.bins[row];
         filter->bins[row] = (double)bin;
         for (int64_t lane = 0; lane < lanes; lane++) {
             const chl_cf32 twiddle = chl_root_of_unity(bin * lane, length);
             filter->twiddles[2 * row * lanes + lane] = twiddle.re;
             filter->twiddles[(2 * row + 1) * lanes + lane] = twiddle.im;
-            /* The pass transposes each block before it transforms across. */
-            filter->weights[(block_row + lane) * lanes + row % lanes] = weights[bin + rows * lane];
         }
     }
     return CHL_OK;
+}
+
+/* Puts each bin's `width` floats where the pass meets them, each in a vector of its own. */
+static chl_status arrange(const chl_row_filter *filter, int64_t lanes, const float *natural,
+                          int64_t width, float **arranged, chl_error *error) {
+    const int64_t rows = filter->down.length;
+    *arranged = chl_alloc(chl_round_up((size_t)rows, (size_t)lanes),
+                          (size_t)(width * lanes) * sizeof(float), error);
+    if (!*arranged)
+        return CHL_FAILED;
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t lane = 0; lane < lanes; lane++) {
+            /* The pass transposes each block before it transforms across. */
+            const int64_t vector = row - row % lanes + lane;
+            const int64_t bin = filter->down.bins[row] + rows * lane;
+            for (int64_t part = 0; part < width; part++)
+                (*arranged)[(vector * width + part) * lanes + row % lanes] =
+                    natural[bin * width + part];
+        }
+    return CHL_OK;
+}
+
+chl_status chl_row_filter_create(const chl_passes *passes, int64_t length, const float *weights,
+                                 chl_row_filter *filter, chl_error *error) {
+    CHL_TRY(plan_row(passes->lanes, length, filter, error));
+    return arrange(filter, passes->lanes, weights, 1, &filter->weights, error);
+}
+
+chl_status chl_row_convolution_create(const chl_passes *passes, int64_t length,
+                                      const chl_cf32 *response, chl_row_filter *filter,
+                                      chl_error *error) {
+    CHL_TRY(plan_row(passes->lanes, length, filter, error));
+    return arrange(filter, passes->lanes, (const float *)response, 2, &filter->response, error);
 }
 
 void chl_row_filter_destroy(chl_row_filter *filter) {
@@ -51,6 +81,7 @@ void chl_row_filter_destroy(chl_row_filter *filter) {
     chl_free(filter->twiddles);
     chl_free(filter->bins);
     chl_free(filter->weights);
+    chl_free(filter->response);
 }
 
 void chl_sinc_pairs_fill(chl_sinc_pairs *table, double occupancy) {

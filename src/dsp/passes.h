@@ -26,7 +26,9 @@ typedef struct chl_row_filter {
     /* These are padded to whole square blocks of the matrix: */
     float *twiddles; /* between the two transforms: [matrix row][re, im][lane] */
     double *bins;    /* the bin of `down` that each matrix row holds */
-    float *weights;  /* in the order in which the pass meets the bins */
+    /* It has one of these, in the order in which the pass meets the bins: */
+    float *weights;
+    float *response; /* of a convolution: [vector][re, im][lane] */
 } chl_row_filter;
 
 /* The interpolator's table with each weight twice, for I and Q. */
@@ -51,6 +53,15 @@ typedef struct chl_passes {
                        const chl_phase *before, const chl_phase *phase, chl_cf32 *out,
                        void *scratch);
 
+    /* Pads the `count` samples of `in`, of any complex type, with zeros, and filters them by the
+     * response. Writes the first `kept` results, unnormalised, times `gain`. `out` may be `in`. */
+    void (*convolve_row)(const chl_row_filter *filter, const void *in, chl_type type, int64_t count,
+                         float gain, chl_cf32 *out, int64_t kept, void *scratch);
+
+    /* out[i] = gain * factors[i] * x, where x is in[i], of any complex type, or its conjugate. */
+    void (*multiply)(const void *in, chl_type type, bool conjugate, const chl_cf32 *factors,
+                     int64_t count, float gain, chl_cf32 *out);
+
     /* out[i] = gain * phase(i) * in[i], for a quadratic phase. */
     void (*rotate)(const chl_cf32 *in, int64_t count, const chl_phase *phase, float gain,
                    chl_cf32 *out);
@@ -71,6 +82,10 @@ size_t chl_row_scratch_bytes(int64_t length);
  * the filter even if this fails. */
 chl_status chl_row_filter_create(const chl_passes *passes, int64_t length, const float *weights,
                                  chl_row_filter *filter, chl_error *error);
+/* The same for convolve_row. */
+chl_status chl_row_convolution_create(const chl_passes *passes, int64_t length,
+                                      const chl_cf32 *response, chl_row_filter *filter,
+                                      chl_error *error);
 void chl_row_filter_destroy(chl_row_filter *filter);
 
 /* `occupancy` is as for chl_sinc_table. */

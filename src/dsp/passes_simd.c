@@ -15,6 +15,11 @@ CHL_INLINE void prefetch_strip_row(const char *row, size_t bytes) {
         __builtin_prefetch(row + line, 0, 2);
 }
 
+/* Unlike chl_type_bytes, a constant where `type` is one. */
+CHL_INLINE size_t sample_bytes_of(chl_type type) {
+    return type == CHL_CF32 ? 8 : type == CHL_CI16 ? 4 : 2;
+}
+
 CHL_INLINE cvec load_converted(const void *from, chl_type type) {
     if (type == CHL_CF32)
         return load_samples(from);
@@ -31,7 +36,7 @@ CHL_INLINE cvec load_converted(const void *from, chl_type type) {
 
 CHL_INLINE void gather_input(const chl_column_input *in, int64_t column, int64_t length,
                              cvec *tiles, chl_type type) {
-    const size_t sample_bytes = type == CHL_CF32 ? 8 : type == CHL_CI16 ? 4 : 2;
+    const size_t sample_bytes = sample_bytes_of(type);
     const int64_t rows = in->samples.rows, pitch = in->samples.row_bytes;
     const int64_t width = chl_min(in->samples.columns - column, CHL_STRIP_COLUMNS);
     const char *first = (const char *)in->samples.data + (size_t)column * sample_bytes;
@@ -132,16 +137,10 @@ CHL_INLINE void transpose_block(cvec x[static LANES]) {
 
 /* Finishes the forward transform of one square block of the matrix, filters it, and starts its
  * inverse. After the transposition, vector k holds the bins of `down` plus k * down.length. */
-static void filter_block(const chl_row_filter *filter, const chl_phase *phase, cvec *matrix,
-                         int64_t first_row) {
+CHL_INLINE void respond(const chl_row_filter *filter, const cvec response[static LANES],
+                        cvec *matrix, int64_t first_row) {
     const cvec *twiddles = (const cvec *)filter->twiddles + first_row;
-    const vec *weights = (const vec *)filter->weights + first_row;
-    cvec response[LANES], x[16];
-    for (int k = 0; k < LANES; k++) {
-        const int64_t offset = (k < LANES / 2 ? k : k - LANES) * filter->down.length;
-        const cvec turn = phasor_at(phase, (double)offset, filter->bins + first_row);
-        response[k] = (cvec){turn.re * weights[k], turn.im * weights[k]};
-    }
+    cvec x[16];
     CHL_UNROLLED for (int i = 0; i < LANES; i++) x[i] = mul(matrix[first_row + i], twiddles[i]);
     transpose_block(x);
     dft(x, LANES);
@@ -150,6 +149,36 @@ static void filter_block(const chl_row_filter *filter, const chl_phase *phase, c
     transpose_block(x);
     CHL_UNROLLED for (int i = 0; i < LANES; i++) matrix[first_row + i] =
         swap(mul(x[i], twiddles[i]));
+}
+
+static void filter_block(const chl_row_filter *filter, const chl_phase *phase, cvec *matrix,
+                         int64_t first_row) {
+    const vec *weights = (const vec *)filter->weights + first_row;
+    cvec response[LANES];
+    for (int k = 0; k < LANES; k++) {
+        const int64_t offset = (k < LANES / 2 ? k : k - LANES) * filter->down.length;
+        const cvec turn = phasor_at(phase, (double)offset, filter->bins + first_row);
+        response[k] = (cvec){turn.re * weights[k], turn.im * weights[k]};
+    }
+    respond(filter, response, matrix, first_row);
+}
+
+/* Filters a matrix whose first `filled` rows are set: by `phase`, or else by the response. */
+CHL_INLINE void filter_matrix(const chl_row_filter *filter, const chl_phase *phase, cvec *matrix,
+                              int64_t filled) {
+    const chl_radix *down = &filter->down;
+    const int64_t rows = down->length, piece = piece_length(down);
+    memset(matrix + filled, 0, (size_t)(chl_ceil_div(rows, LANES) * LANES - filled) * sizeof(cvec));
+    /* A piece is whole blocks, unless it is the whole matrix. */
+    for (int64_t first = 0; first < rows; first += piece) {
+        forward_piece(down, matrix, first, piece);
+        for (int64_t row = first; row < first + piece; row += LANES)
+            if (phase)
+                filter_block(filter, phase, matrix, row);
+            else
+                respond(filter, (const cvec *)filter->response + row, matrix, row);
+        inverse_piece(down, matrix, first, piece);
+    }
 }
 
 /* The filter that a quadratic `phase` describes, at the LANES indices from `first_index`. */
@@ -164,8 +193,6 @@ CHL_INLINE cvec quadratic_phasor(const chl_phase *phase, int64_t first_index) {
 static void filter_row(const chl_row_filter *filter, const chl_cf32 *in, int64_t count,
                        const chl_phase *before, const chl_phase *phase, chl_cf32 *out,
                        void *scratch) {
-    const chl_radix *down = &filter->down;
-    const int64_t rows = down->length, piece = piece_length(down);
     const int64_t filled = chl_ceil_div(count, LANES);
     const chl_phase scaling = before ? *before : (chl_phase){{0}};
     cvec *matrix = scratch;
@@ -173,16 +200,49 @@ static void filter_row(const chl_row_filter *filter, const chl_cf32 *in, int64_t
         const cvec x = load_some(in + row * LANES, count - row * LANES);
         matrix[row] = before ? mul(x, quadratic_phasor(&scaling, row * LANES)) : x;
     }
-    memset(matrix + filled, 0, (size_t)(chl_ceil_div(rows, LANES) * LANES - filled) * sizeof(cvec));
-    /* A piece is whole blocks, unless it is the whole matrix. */
-    for (int64_t first = 0; first < rows; first += piece) {
-        forward_piece(down, matrix, first, piece);
-        for (int64_t row = first; row < first + piece; row += LANES)
-            filter_block(filter, phase, matrix, row);
-        inverse_piece(down, matrix, first, piece);
-    }
-    for (int64_t row = 0; row < rows; row++)
+    filter_matrix(filter, phase, matrix, filled);
+    for (int64_t row = 0; row < filter->down.length; row++)
         store_samples(out + row * LANES, matrix[row]);
+}
+
+/* The LANES samples from `first` on, of a row that has `count`; zeros after those. */
+CHL_INLINE cvec load_within(const void *row, chl_type type, int64_t first, int64_t count) {
+    const char *from = (const char *)row + (size_t)first * sample_bytes_of(type);
+    if (count - first >= LANES)
+        return load_converted(from, type);
+    chl_cf32 padded[LANES] = {{0}};
+    memcpy(padded, from, (size_t)(count - first) * sample_bytes_of(type));
+    return load_converted(padded, type);
+}
+
+/* The same for a type that is not a constant. */
+CHL_INLINE cvec load_any(const void *row, chl_type type, int64_t first, int64_t count) {
+    if (type == CHL_CI16)
+        return load_within(row, CHL_CI16, first, count);
+    return type == CHL_CI8 ? load_within(row, CHL_CI8, first, count)
+                           : load_within(row, CHL_CF32, first, count);
+}
+
+static void convolve_row(const chl_row_filter *filter, const void *in, chl_type type, int64_t count,
+                         float gain, chl_cf32 *out, int64_t kept, void *scratch) {
+    const int64_t filled = chl_ceil_div(count, LANES);
+    cvec *matrix = scratch;
+    for (int64_t row = 0; row < filled; row++)
+        matrix[row] = load_any(in, type, row * LANES, count);
+    filter_matrix(filter, NULL, matrix, filled);
+    for (int64_t i = 0; i < kept; i += LANES)
+        store_some(out + i, scale(matrix[i / LANES], gain), kept - i);
+}
+
+static void multiply(const void *in, chl_type type, bool conjugate, const chl_cf32 *factors,
+                     int64_t count, float gain, chl_cf32 *out) {
+    const float gain_of_q = conjugate ? -gain : gain;
+    for (int64_t i = 0; i < count; i += LANES) {
+        const cvec x = load_any(in, type, i, count);
+        store_some(out + i,
+                   mul((cvec){x.re * gain, x.im * gain_of_q}, load_some(factors + i, count - i)),
+                   count - i);
+    }
 }
 
 static void rotate(const chl_cf32 *in, int64_t count, const chl_phase *phase, float gain,
@@ -227,5 +287,5 @@ static void resample(const chl_sinc_pairs *table, const chl_cf32 *in, int64_t po
     }
 }
 
-const chl_passes CHL_SIMD_NAME(chl_passes) = {LANES,      forward_strip, inverse_strip,
-                                              filter_row, rotate,        resample};
+const chl_passes CHL_SIMD_NAME(chl_passes) = {
+    LANES, forward_strip, inverse_strip, filter_row, convolve_row, multiply, rotate, resample};

@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "core/module.h"
 #include "device/context.h"
+#include "dsp/block_fft.h"
 #include "dsp/columns_cuda.h"
 #include "dsp/sinc.h"
 #include "sar/rows_cuda.h"
@@ -22,9 +23,7 @@ typedef struct focuser {
 static chl_status choose_general_kernel(focuser *self, int multiprocessors, chl_error *error) {
     chl_row_pass *rows = &self->rows;
     self->launch_rows = chl_rows_general;
-    rows->radix = rows->length;
-    while (rows->radix > 12)
-        rows->radix /= 4;
+    rows->radix = chl_block_fft_radix(rows->length);
     CHL_CUDA_TRY(chl_rows_general_load(), "load the row pass", error);
     if (rows->length <= CHL_GENERAL_SHARED_LENGTH)
         return CHL_OK;

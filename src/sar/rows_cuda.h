@@ -35,8 +35,7 @@ extern "C" {
 cudaError_t chl_rows_fused_load(chl_row_pass *pass, int multiprocessors, int shared_bytes);
 cudaError_t chl_rows_fused(const chl_row_pass *pass, cudaStream_t stream);
 
-/* For any length and any GPU. The radix is the one of 4, 5, 6, 8, 10 and 12 that leaves a power of
- * four. */
+/* For any length and any GPU. The radix is chl_block_fft_radix. */
 cudaError_t chl_rows_general_load(void);
 cudaError_t chl_rows_general(const chl_row_pass *pass, cudaStream_t stream);
 

@@ -1,43 +1,9 @@
 /* The row pass for any length on any GPU. A block takes a segment through the specification one
  * stage at a time, in shared memory if it fits, and otherwise in a row of scratch. */
+#include "dsp/block_fft.cuh"
 #include "sar/rows.cuh"
 
 namespace {
-
-/* One stage over all the parts of length `span`, a power of two unless it is the whole. */
-template <int SIGN, int RADIX> CHL_DEVICE void stage(float2 *x, int length, int span) {
-    const int stride = span / RADIX;
-    for (int job = threadIdx.x; job < length / RADIX; job += blockDim.x) {
-        const int offset = job & (stride - 1);
-        float2 *first = x + (job - offset) * RADIX + offset;
-        float2 v[RADIX];
-#pragma unroll
-        for (int r = 0; r < RADIX; r++)
-            v[r] = first[r * stride];
-        chl_butterfly<SIGN>(v, __fdividef(offset, span));
-#pragma unroll
-        for (int r = 0; r < RADIX; r++)
-            first[r * stride] = v[r];
-    }
-    __syncthreads();
-}
-
-template <int SIGN> CHL_DEVICE void outer_stage(float2 *x, int length, int radix) {
-    switch (radix) {
-    case 4:
-        return stage<SIGN, 4>(x, length, length);
-    case 5:
-        return stage<SIGN, 5>(x, length, length);
-    case 6:
-        return stage<SIGN, 6>(x, length, length);
-    case 8:
-        return stage<SIGN, 8>(x, length, length);
-    case 10:
-        return stage<SIGN, 10>(x, length, length);
-    default:
-        return stage<SIGN, 12>(x, length, length);
-    }
-}
 
 /* Reverses the base-4 digits of an index below 2^bits. */
 CHL_DEVICE int reverse_digits(unsigned index, int bits) {
@@ -48,9 +14,7 @@ CHL_DEVICE int reverse_digits(unsigned index, int bits) {
 CHL_DEVICE void compress(const chl_row_pass &pass, const chl_segment &work, float2 *x) {
     const int length = pass.length, part_length = length / pass.radix;
     const int bits = __ffs(part_length) - 1;
-    outer_stage<CHL_FORWARD>(x, length, pass.radix);
-    for (int span = part_length; span > 1; span /= 4)
-        stage<CHL_FORWARD, 4>(x, length, span);
+    chl_block_fft_forward(x, length, pass.radix);
 
     const chl_phase filter = work.filter;
     for (int i = threadIdx.x; i < length; i += blockDim.x) {
@@ -61,9 +25,7 @@ CHL_DEVICE void compress(const chl_row_pass &pass, const chl_segment &work, floa
     }
     __syncthreads();
 
-    for (int span = 4; span <= part_length; span *= 4)
-        stage<CHL_INVERSE, 4>(x, length, span);
-    outer_stage<CHL_INVERSE>(x, length, pass.radix);
+    chl_block_fft_inverse(x, length, pass.radix);
 }
 
 CHL_DEVICE void focus_segment(const chl_row_pass &pass, const chl_segment_view &view, float2 *x) {

@@ -1,6 +1,6 @@
 /* Focusing on a GPU, against the CPU. Two optional arguments are the patterns of the tests to run
  * and of those to skip. */
-#include "check.h"
+#include "on_gpu.h"
 
 #include "core/memory.h"
 #include "core/module.h"
@@ -8,7 +8,6 @@
 #include "device/fft.h"
 #include "sar/stripmap.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 
 #define REQUIRED_DB 70
@@ -136,16 +135,6 @@ static double signal_to_error_db(const chl_array *expected, const chl_array *fou
     return 10 * log10(signal / error);
 }
 
-/* Graphs come from the driver's own interface, so that this file builds without the toolkit. */
-static void *driver_function(const char *name) {
-    void *function = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name);
-    require(function, "the driver has no %s", name);
-    return function;
-}
-
-#define assert_driver(name, parameters, ...)                                                       \
-    assert_int_equal(((int(*) parameters)driver_function(name))(__VA_ARGS__), 0)
-
 /* One plan on both devices. */
 typedef struct trial {
     const scene *scene;
@@ -176,19 +165,14 @@ static void execute_on_gpu(trial *self, chl_frame in, chl_frame out) {
     out.fields[CHL_FIELD_SAMPLES].data = self->found.on_gpu.data;
     void *stream = gpu_context.stream;
     if (self->scene->graph && !self->graph)
-        assert_driver("cuStreamBeginCapture_v2", (void *, int), stream, 0);
+        begin_capture(stream);
     if (!self->graph)
         assert_ok(self->cuda->execute(self->gpu_state, &gpu_context, &in, &out,
                                       self->block.on_gpu.data, &last_error));
-    if (self->scene->graph && !self->graph) {
-        void *captured;
-        assert_driver("cuStreamEndCapture", (void *, void **), stream, &captured);
-        assert_driver("cuGraphInstantiateWithFlags", (void **, void *, unsigned long long),
-                      &self->graph, captured, 0);
-        assert_driver("cuGraphDestroy", (void *), captured);
-    }
+    if (self->scene->graph && !self->graph)
+        self->graph = end_capture(stream);
     if (self->graph)
-        assert_driver("cuGraphLaunch", (void *, void *), self->graph, stream);
+        launch_graph(self->graph, stream);
 }
 
 static double compare_block(trial *self, int64_t sequence) {
@@ -244,7 +228,7 @@ static chl_stripmap compare_algorithm(const scene *given) {
     }
 
     if (self.graph)
-        assert_driver("cuGraphExecDestroy", (void *), self.graph);
+        destroy_graph(self.graph);
     const buffer *buffers[] = {&self.samples, &self.gain, &self.block, &self.expected, &self.found};
     for (size_t i = 0; i < CHL_COUNT(buffers); i++)
         free_buffer(buffers[i]);
@@ -383,18 +367,10 @@ static void failures_are_reported(void **state) {
 }
 
 int main(int count, char **words) {
-    chl_options *options = options_from("device=cuda");
-    chl_device device;
-    chl_status status = chl_device_open(options, &device, &last_error);
-    chl_options_destroy(options);
-    if (status == CHL_OK)
-        status = chl_context_create(&gpu_context, &device, 0, &last_error);
-    if (status != CHL_OK) {
-        fprintf(stderr, "%s\n", last_error.message);
-        const char *required = getenv("CHIRPLINE_REQUIRE_GPU");
-        return required && *required ? EXIT_FAILURE : EXIT_SKIPPED;
-    }
-    gpu = device.gpu;
+    const int missing = open_gpu(&gpu_context);
+    if (missing)
+        return missing;
+    gpu = gpu_context.device.gpu;
 
     if (count > 1)
         cmocka_set_test_filter(words[1]);
@@ -416,7 +392,8 @@ int main(int count, char **words) {
         cmocka_unit_test(failures_are_reported),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    printf("The worst agreement with the CPU, on the %s: %.1f dB\n", device.description, worst_db);
+    printf("The worst agreement with the CPU, on the %s: %.1f dB\n", gpu_context.device.description,
+           worst_db);
     chl_context_destroy(&gpu_context);
     return failures;
 }

@@ -1,0 +1,49 @@
+#include "on_gpu.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+int open_gpu(chl_context *context) {
+    chl_options *options = options_from("device=cuda");
+    chl_device device;
+    chl_status status = chl_device_open(options, &device, &last_error);
+    chl_options_destroy(options);
+    if (status == CHL_OK)
+        status = chl_context_create(context, &device, 0, &last_error);
+    if (status == CHL_OK)
+        return 0;
+    fprintf(stderr, "%s\n", last_error.message);
+    const char *required = getenv("CHIRPLINE_REQUIRE_GPU");
+    return required && *required ? EXIT_FAILURE : EXIT_SKIPPED;
+}
+
+/* Graphs come from the driver's own interface, so that this file builds without the toolkit. */
+static void *driver_function(const char *name) {
+    void *function = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name);
+    require(function, "the driver has no %s", name);
+    return function;
+}
+
+#define assert_driver(name, parameters, ...)                                                       \
+    assert_int_equal(((int(*) parameters)driver_function(name))(__VA_ARGS__), 0)
+
+void begin_capture(void *stream) {
+    assert_driver("cuStreamBeginCapture_v2", (void *, int), stream, 0);
+}
+
+void *end_capture(void *stream) {
+    void *captured, *graph;
+    assert_driver("cuStreamEndCapture", (void *, void **), stream, &captured);
+    assert_driver("cuGraphInstantiateWithFlags", (void **, void *, unsigned long long), &graph,
+                  captured, 0);
+    assert_driver("cuGraphDestroy", (void *), captured);
+    return graph;
+}
+
+void launch_graph(void *graph, void *stream) {
+    assert_driver("cuGraphLaunch", (void *, void *), graph, stream);
+}
+
+void destroy_graph(void *graph) {
+    assert_driver("cuGraphExecDestroy", (void *), graph);
+}

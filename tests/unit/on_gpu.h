@@ -1,0 +1,20 @@
+/* What the tests that need a GPU share. */
+#ifndef CHL_TESTS_ON_GPU_H
+#define CHL_TESTS_ON_GPU_H
+
+#include "check.h"
+
+#include "device/context.h"
+
+/* Returns 0, or without a GPU the program's exit code: skipped, unless CHIRPLINE_REQUIRE_GPU is
+ * set. */
+int open_gpu(chl_context *context);
+
+/* What is enqueued between the two becomes a graph, ready to launch. */
+void begin_capture(void *stream);
+void *end_capture(void *stream);
+
+void launch_graph(void *graph, void *stream);
+void destroy_graph(void *graph);
+
+#endif
