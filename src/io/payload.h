@@ -1,0 +1,60 @@
+/* How samples and headers are laid out in the packets that we send. */
+#ifndef CHL_IO_PAYLOAD_H
+#define CHL_IO_PAYLOAD_H
+
+#include "core/array.h"
+#include "io/dca1000.h"
+#include "io/difi.h"
+
+typedef enum chl_wire_format {
+    CHL_WIRE_CI16,
+    CHL_WIRE_CI8,
+    CHL_WIRE_CU8,
+    CHL_WIRE_CF32
+} chl_wire_format;
+
+#define CHL_WIRE_FORMAT_CHOICES "ci16|ci8|cu8|cf32"
+
+typedef struct chl_wire {
+    chl_protocol protocol;
+    chl_dca1000_layout layout; /* for DCA1000 */
+    chl_wire_format format;    /* for raw */
+    int bits;                  /* that a value of I or Q may use */
+} chl_wire;
+
+static inline bool chl_wire_is_float(const chl_wire *wire) {
+    return wire->protocol == CHL_PROTOCOL_RAW && wire->format == CHL_WIRE_CF32;
+}
+
+/* The room that one sample takes in a payload. */
+int chl_wire_sample_bits(const chl_wire *wire);
+
+/* Stores `count` samples, which are whole groups of the layout and fit the bits. `words` holds each
+ * sample's I and Q. Returns the payload's bytes. */
+size_t chl_payload_store(const chl_wire *wire, const int16_t *restrict words, int64_t count,
+                         uint8_t *restrict payload);
+
+/* What the headers of a DIFI stream say. */
+typedef struct chl_difi_signal {
+    uint32_t first_stream_id;
+    int64_t start_s, start_ps; /* POSIX time of sample 0 */
+    int64_t sample_rate_hz;    /* the standard has no fractions of a hertz */
+    double frequency_hz;       /* 0 if it is not known */
+    double full_scale_dbm;     /* the same */
+} chl_difi_signal;
+
+/* Which packet of which stream: `number` counts those of its kind, and `first` is its first sample.
+ */
+typedef struct chl_difi_place {
+    int64_t stream, number, first;
+} chl_difi_place;
+
+/* The prologue of a data packet with `payload_bits`. */
+void chl_difi_store_prologue(const chl_difi_signal *signal, chl_difi_place place,
+                             int64_t payload_bits, uint8_t *packet);
+
+/* Returns the packet's bytes. */
+size_t chl_difi_store_context(const chl_difi_signal *signal, chl_difi_place place, int bits,
+                              uint8_t *packet);
+
+#endif
