@@ -79,7 +79,7 @@ static bool take_temporary_name(chl_atomic_file *self) {
         snprintf(self->temporary, sizeof self->temporary, "%.*s.chirpline-%d-%u.part",
                  folder_length(self->target), self->target, (int)getpid(), serial++);
         if (self->descriptor < 0) {
-            self->descriptor = open(self->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+            self->descriptor = open(self->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
             if (self->descriptor >= 0)
                 return true;
         } else if (linkat(AT_FDCWD, link, AT_FDCWD, self->temporary, AT_SYMLINK_FOLLOW) == 0) {
@@ -98,7 +98,7 @@ static bool create(chl_atomic_file *self) {
     char folder[PATH_MAX + 1];
     snprintf(folder, sizeof folder, "%.*s.", folder_length(self->target), self->target);
     if (access("/proc/self/fd", X_OK) == 0)
-        self->descriptor = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+        self->descriptor = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
     return self->descriptor >= 0 || take_temporary_name(self);
 }
 

@@ -66,6 +66,30 @@ chl_status chl_file_put(int file, const void *bytes, size_t size, chl_error *err
     return CHL_OK;
 }
 
+chl_status chl_file_put_at(int file, int64_t offset, const void *bytes, size_t size,
+                           chl_error *error) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t count =
+            pwrite(file, (const char *)bytes + done, size - done, offset + (off_t)done);
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            return chl_fail(error, CHL_FAILED, "cannot write: %s", strerror(errno));
+    }
+    return CHL_OK;
+}
+
+chl_status chl_file_resize(int file, int64_t size, chl_error *error) {
+    if (TEMP_FAILURE_RETRY(ftruncate(file, size)) != 0)
+        return chl_fail(error, CHL_FAILED, "cannot write: %s", strerror(errno));
+    return CHL_OK;
+}
+
+chl_status chl_file_duplicate(int file, int *copy, chl_error *error) {
+    *copy = fcntl(file, F_DUPFD_CLOEXEC, 0);
+    return *copy >= 0 ? CHL_OK : chl_fail(error, CHL_FAILED, "cannot open: %s", strerror(errno));
+}
+
 /* /var/tmp comes first because /tmp is often memory, which is what these files are to spare. */
 static const char *scratch_folder(void) {
     const char *chosen = secure_getenv("TMPDIR");
@@ -96,11 +120,8 @@ chl_status chl_scratch_open(int *file, chl_error *error) {
 
 chl_status chl_scratch_write_at(int file, int64_t offset, const void *bytes, size_t size,
                                 chl_error *error) {
-    if (lseek(file, offset, SEEK_SET) < 0)
-        chl_error_set(error, "cannot seek: %s", strerror(errno));
-    else if (chl_file_put(file, bytes, size, error) == CHL_OK)
-        return CHL_OK;
-    return blame_scratch(error);
+    return chl_file_put_at(file, offset, bytes, size, error) == CHL_OK ? CHL_OK
+                                                                       : blame_scratch(error);
 }
 
 static bool same_inode(const char *a, const char *b) {

@@ -18,6 +18,14 @@ chl_status chl_file_read_at(int file, int64_t offset, void *bytes, size_t size, 
 /* Writes at the file's position, so it suits pipes too. On failure, errno has the cause. */
 chl_status chl_file_put(int file, const void *bytes, size_t size, chl_error *error);
 
+chl_status chl_file_put_at(int file, int64_t offset, const void *bytes, size_t size,
+                           chl_error *error);
+
+chl_status chl_file_resize(int file, int64_t size, chl_error *error);
+
+/* Another descriptor of the same file. On failure, `*copy` is -1. */
+chl_status chl_file_duplicate(int file, int *copy, chl_error *error);
+
 /* Makes a file without a name, which goes when it is closed: in TMPDIR, else /var/tmp or /tmp. */
 chl_status chl_scratch_open(int *file, chl_error *error);
 

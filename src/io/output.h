@@ -2,7 +2,7 @@
 #ifndef CHL_IO_OUTPUT_H
 #define CHL_IO_OUTPUT_H
 
-#include "core/array.h"
+#include "core/frame.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -17,9 +17,15 @@ chl_status chl_tiff_write_header(int file, int64_t rows, int64_t columns, chl_er
 chl_status chl_tiff_write_lead(int file, int64_t rows, int64_t columns, chl_error *error);
 chl_status chl_tiff_write_trailer(int file, int64_t rows, int64_t columns, chl_error *error);
 
+/* Of the chirpline extension. It rises only when an older reader would misread a recording. */
+#define CHL_SIGMF_EXTENSION_MAJOR 1
+
 /* A recording's metadata, or NULL without memory. Each member of `description` becomes a key of the
  * chirpline extension; its "radar" gives the sample rate and the frequency. */
 json_t *chl_sigmf_describe(const chl_array *whole, bool live, const json_t *description);
+
+/* The same for the stream on a port, with its integers as ci16. */
+json_t *chl_sigmf_describe_port(const chl_port *port);
 
 /* A picture waits for all of its rows, since its stretch depends on them. */
 typedef struct chl_png chl_png;

@@ -4,8 +4,10 @@
 #include "core/numeric.h"
 #include "core/text.h"
 #include "io/file.h"
+#include "io/frame_notes.h"
 #include "io/json.h"
 #include "io/output.h"
+#include "io/packing.h"
 #include "io/region.h"
 #include "io/sidecar.h"
 
@@ -25,13 +27,27 @@ typedef struct names {
 } names;
 
 struct chl_recorder {
-    chl_atomic_file data, meta;
+    names names;
     chl_array whole;
+    chl_packing packing;
     int64_t rows_done;
-    bool live, multiplexed, abandoned;
-    size_t held;
+    chl_atomic_file data, meta;
+    bool endless, abandoned;
+
+    /* An endless SigMF recording has these in place of `data` and `meta`: */
+    chl_live_meta *live_meta;
+    chl_live_data *live_data;
+    bool published, finished;
+
+    const chl_port *port; /* NULL for the simulator's echoes */
+    chl_write_ahead ahead;
+    float gain;
     _Alignas(CHL_ALIGNMENT) char buffer[BUFFER_BYTES];
 };
+
+static bool is_sigmf(const char *path) {
+    return chl_text_ends_with(path, ".sigmf-meta") || chl_text_ends_with(path, ".sigmf-data");
+}
 
 static chl_status find_names(const char *path, bool endless, names *found, chl_error *error) {
     const int length = (int)strlen(path);
@@ -46,7 +62,7 @@ static chl_status find_names(const char *path, bool endless, names *found, chl_e
         found->stem_length -= (int)strlen(".npy");
         snprintf(found->data, sizeof found->data, "%s", path);
         snprintf(found->meta, sizeof found->meta, "%s.json", path);
-    } else if (chl_text_ends_with(path, ".sigmf-meta") || chl_text_ends_with(path, ".sigmf-data")) {
+    } else if (is_sigmf(path)) {
         found->format = SIGMF;
         found->stem_length -= (int)strlen(".sigmf-meta");
         snprintf(found->data, sizeof found->data, "%.*s.sigmf-data", found->stem_length, path);
@@ -74,19 +90,58 @@ chl_status chl_recorder_check(const char *path, bool endless, int *stem_length, 
     return chl_atomic_file_check(found.meta, error);
 }
 
+static chl_status check_shape(const char *path, const chl_array *shape, bool real_too,
+                              chl_error *error) {
+    if ((chl_type_is_complex(shape->type) || (real_too && shape->type == CHL_F32)) &&
+        shape->channels >= 1 && shape->channels <= CHL_TILE_SAMPLES)
+        return CHL_OK;
+    return chl_fail(error, CHL_INVALID,
+                    "%.400s: expected 1 to %d channels of complex%s samples, found %" PRId64
+                    " of %s",
+                    path, CHL_TILE_SAMPLES, real_too ? " or f32" : "", shape->channels,
+                    shape->type ? chl_type_name(shape->type) : "none");
+}
+
+chl_status chl_recorder_check_port(const char *path, const chl_port *port, chl_error *error) {
+    if (strcmp(path, "-") != 0 && !is_sigmf(path))
+        return chl_fail(error, CHL_INVALID,
+                        "%.400s: expected an output that ends in .sigmf-meta, or - for bare "
+                        "samples on standard output",
+                        path);
+    int stem_length;
+    CHL_TRY(chl_recorder_check(path, true, &stem_length, error));
+    if (!port)
+        return CHL_OK;
+    if (port->fields[CHL_FIELD_COUNT].type)
+        return chl_fail(error, CHL_INVALID, "%.400s: expected samples to record, found lists",
+                        path);
+    return check_shape(path, &port->fields[CHL_FIELD_SAMPLES], true, error);
+}
+
+bool chl_recorder_replaces(const char *path, const char *other) {
+    names ours;
+    if (!is_sigmf(path) || find_names(path, true, &ours, NULL) != CHL_OK)
+        return false;
+    const int stem = (int)(strlen(other) - (is_sigmf(other) ? strlen(".sigmf-meta") : 0));
+    char data[PATH_MAX + 16];
+    snprintf(data, sizeof data, "%.*s.sigmf-data", stem, other);
+    return chl_file_same(ours.data, other) || chl_file_same(ours.meta, other) ||
+           ((is_sigmf(other) || access(other, F_OK) != 0) && chl_file_same(ours.data, data));
+}
+
 static chl_status blame(const chl_recorder *self, chl_status status, chl_error *error) {
     if (status != CHL_OK)
-        chl_error_prefix(error, "%.400s", self->data.path);
+        chl_error_prefix(error, "%.400s", self->data.open ? self->data.path : self->names.data);
     return status;
 }
 
-static chl_status describe(chl_recorder *self, const names *found, const json_t *description,
-                           chl_error *error) {
+static chl_status describe(chl_recorder *self, const json_t *description, chl_error *error) {
+    const names *found = &self->names;
     const chl_array *whole = &self->whole;
     json_t *document;
     chl_status status;
     if (found->format == SIGMF) {
-        document = chl_sigmf_describe(whole, self->live, description);
+        document = chl_sigmf_describe(whole, false, description);
         status = chl_json_write(&self->meta, found->meta, document, error);
     } else {
         document = json_pack("{s:I, s:I, s:I}", "pulses", (json_int_t)whole->rows, "channels",
@@ -100,40 +155,49 @@ static chl_status describe(chl_recorder *self, const names *found, const json_t 
     return status;
 }
 
-static chl_status begin(chl_recorder *self, const names *found, const json_t *description,
-                        chl_error *error) {
-    if (found->format == RAW)
-        return chl_atomic_file_open(&self->data, found->data, error);
-    CHL_TRY(describe(self, found, description, error));
-    if (self->live) {
-        /* Emptied first, so that the new metadata never describes an earlier run's samples. */
-        CHL_TRY(chl_atomic_file_open_live(&self->data, found->data, error));
-        return chl_atomic_file_commit(&self->meta, NULL, error);
-    }
-    CHL_TRY(chl_atomic_file_open(&self->data, found->data, error));
-    if (found->format == NPY)
+/* Takes over `document`. */
+static chl_status begin_live(chl_recorder *self, json_t *document, chl_error *error) {
+    const chl_status status =
+        chl_live_meta_open(self->names.meta, document, &self->live_meta, error);
+    json_decref(document);
+    CHL_TRY(status);
+    const double step_s = self->port ? self->port->grid.time_step_s : 0;
+    return chl_live_data_open(
+        self->names.data, self->live_meta, (int64_t)self->packing.unit, self->ahead,
+        step_s > 0 ? (double)self->packing.row_bytes / step_s : 0, &self->live_data, error);
+}
+
+static chl_status begin(chl_recorder *self, const json_t *description, chl_error *error) {
+    if (self->names.format == RAW)
+        return chl_atomic_file_open(&self->data, self->names.data, error);
+    if (self->port) /* its description is not complete before the first frame */
+        return CHL_OK;
+    if (self->endless)
+        return begin_live(self, chl_sigmf_describe(&self->whole, true, description), error);
+    CHL_TRY(describe(self, description, error));
+    CHL_TRY(chl_atomic_file_open(&self->data, self->names.data, error));
+    if (self->names.format == NPY)
         return blame(self, chl_npy_write_header(self->data.descriptor, &self->whole, error), error);
     return CHL_OK;
 }
 
-chl_status chl_recorder_open(const char *path, const chl_array *whole, const json_t *description,
-                             chl_recorder **recorder, chl_error *error) {
+static chl_status create(const char *path, const chl_array *whole, const chl_port *port,
+                         const json_t *description, chl_recorder **recorder, chl_error *error) {
     *recorder = NULL;
     names found;
     CHL_TRY(find_names(path, whole->rows == CHL_ENDLESS, &found, error));
-    if (!chl_type_is_complex(whole->type) || whole->channels < 1 ||
-        whole->channels > CHL_TILE_SAMPLES)
-        return chl_fail(error, CHL_INVALID,
-                        "%.400s: expected 1 to %d channels of complex samples, found %" PRId64
-                        " of %s",
-                        path, CHL_TILE_SAMPLES, whole->channels, chl_type_name(whole->type));
+    CHL_TRY(check_shape(path, whole, port, error));
     chl_recorder *self = chl_alloc(1, sizeof *self, error);
     if (!self)
         return CHL_FAILED;
+    self->names = found;
     self->whole = *whole;
-    self->live = whole->rows == CHL_ENDLESS;
-    self->multiplexed = found.format == SIGMF && whole->channels > 1;
-    const chl_status status = begin(self, &found, description, error);
+    self->packing = chl_packing_of(whole, found.format == SIGMF, port);
+    self->endless = whole->rows == CHL_ENDLESS;
+    self->port = port;
+    self->ahead = CHL_AHEAD_OFF;
+    self->gain = 1;
+    const chl_status status = begin(self, description, error);
     if (status == CHL_OK)
         *recorder = self;
     else
@@ -141,84 +205,193 @@ chl_status chl_recorder_open(const char *path, const chl_array *whole, const jso
     return status;
 }
 
-static chl_status put(chl_recorder *self, const void *bytes, size_t size, chl_error *error) {
-    if (self->abandoned)
-        return CHL_OK;
-    const chl_status status = chl_file_put(self->data.descriptor, bytes, size, error);
-    self->abandoned = status != CHL_OK && self->live && errno == EPIPE;
-    return self->abandoned ? CHL_OK : status;
+chl_status chl_recorder_open(const char *path, const chl_array *whole, const json_t *description,
+                             chl_recorder **recorder, chl_error *error) {
+    return create(path, whole, NULL, description, recorder, error);
 }
 
-static chl_status drain(chl_recorder *self, chl_error *error) {
-    const size_t size = self->held;
-    self->held = 0;
-    return put(self, self->buffer, size, error);
-}
-
-/* Short rows are gathered, to spare a system call for each. */
-static chl_status put_row(chl_recorder *self, const char *row, size_t size, chl_error *error) {
-    if (size > BUFFER_BYTES - self->held)
-        CHL_TRY(drain(self, error));
-    if (size > BUFFER_BYTES / 2 && !self->held)
-        return put(self, row, size, error);
-    memcpy(self->buffer + self->held, row, size);
-    self->held += size;
+chl_status chl_recorder_open_port(const char *path, const chl_port *port, chl_write_ahead ahead,
+                                  chl_recorder **recorder, chl_error *error) {
+    chl_array whole = port->fields[CHL_FIELD_SAMPLES];
+    whole.rows = CHL_ENDLESS;
+    CHL_TRY(create(path, &whole, port, NULL, recorder, error));
+    (*recorder)->ahead = ahead;
     return CHL_OK;
 }
 
-/* Inlined with a constant `bytes`, each copy is one move. */
-static inline void multiplex(char *to, const char *from, const chl_array *shape, int64_t count,
-                             size_t bytes) {
-    const size_t channels = (size_t)shape->channels, line = (size_t)shape->columns * bytes;
-    for (size_t sample = 0; sample < (size_t)count; sample++)
-        for (size_t channel = 0; channel < channels; channel++)
-            memcpy(to + (sample * channels + channel) * bytes,
-                   from + channel * line + sample * bytes, bytes);
+static chl_status put(chl_recorder *self, const void *bytes, size_t size, chl_error *error) {
+    if (self->live_data)
+        return chl_live_data_write(self->live_data, bytes, size, error);
+    if (self->abandoned)
+        return CHL_OK;
+    const chl_status status = chl_file_put(self->data.descriptor, bytes, size, error);
+    self->abandoned = status != CHL_OK && self->endless && errno == EPIPE;
+    return self->abandoned ? CHL_OK : blame(self, status, error);
 }
 
-/* SigMF puts the channels of each sample side by side. */
-static chl_status put_multiplexed(chl_recorder *self, const char *row, chl_error *error) {
-    const chl_array *shape = &self->whole;
-    const size_t bytes = chl_type_bytes(shape->type), group = bytes * (size_t)shape->channels;
-    for (int64_t done = 0; done < shape->columns;) {
-        if (group > BUFFER_BYTES - self->held)
-            CHL_TRY(drain(self, error));
-        const int64_t count =
-            chl_min(shape->columns - done, (int64_t)((BUFFER_BYTES - self->held) / group));
-        char *to = self->buffer + self->held;
-        const char *from = row + (size_t)done * bytes;
-        if (bytes == 2)
-            multiplex(to, from, shape, count, 2);
-        else if (bytes == 4)
-            multiplex(to, from, shape, count, 4);
-        else
-            multiplex(to, from, shape, count, 8);
-        self->held += (size_t)count * group;
+/* Writes the stored bytes of `rows` from `first`, and lowers `*size` to how many. */
+static chl_status put_piece(chl_recorder *self, const chl_array *rows, size_t first, size_t *size,
+                            chl_error *error) {
+    const chl_packing *packing = &self->packing;
+    char *memory = NULL;
+    if (self->live_data)
+        CHL_TRY(chl_live_data_claim(self->live_data, size, &memory, error));
+    if (memory) {
+        chl_packing_fill(packing, rows, first, *size, memory);
+        return chl_live_data_filled(self->live_data, *size, error);
+    }
+    const char *bytes;
+    size_t most = chl_packing_run(packing, rows, first, &bytes);
+    /* Short runs are gathered, to spare a system call for each. */
+    const bool gathered = most < *size && most < BUFFER_BYTES / 2;
+    if (gathered)
+        most = BUFFER_BYTES / packing->unit * packing->unit;
+    *size = most < *size ? most : *size;
+    if (gathered)
+        chl_packing_fill(packing, rows, first, *size, self->buffer);
+    return put(self, gathered ? self->buffer : bytes, *size, error);
+}
+
+/* An earlier recording is replaced only once the new one has a row, and so opens. */
+static chl_status count_rows(chl_recorder *self, int64_t rows, chl_error *error) {
+    self->rows_done += rows;
+    if (!self->live_data || self->published)
+        return CHL_OK;
+    CHL_TRY(chl_live_data_publish(self->live_data, error));
+    self->published = true;
+    return CHL_OK;
+}
+
+static chl_status put_rows(chl_recorder *self, const chl_array *rows, chl_error *error) {
+    for (int64_t done = 0; done < rows->rows;) {
+        const int64_t count = self->live_data && !self->published ? 1 : rows->rows - done;
+        const chl_array part = chl_array_rows(rows, done, count);
+        const size_t total = (size_t)count * self->packing.row_bytes;
+        for (size_t first = 0; first < total;) {
+            size_t size = total - first;
+            CHL_TRY(put_piece(self, &part, first, &size, error));
+            first += size;
+        }
+        CHL_TRY(count_rows(self, count, error));
         done += count;
     }
     return CHL_OK;
 }
 
-static chl_status append(chl_recorder *self, const chl_array *rows, chl_error *error) {
-    const chl_array *whole = &self->whole;
-    if (rows->type != whole->type || rows->channels != whole->channels ||
-        rows->columns != whole->columns || rows->rows > whole->rows - self->rows_done)
-        return chl_fail(error, CHL_INVALID, "the rows do not fit the array that was opened");
-    for (int64_t i = 0; i < rows->rows; i++, self->rows_done++) {
-        const void *row = chl_array_row(rows, i);
-        if (rows->type == CHL_CF32 && chl_find_not_finite(row, rows->channels * rows->columns) >= 0)
-            return chl_fail(error, CHL_INVALID,
-                            "pulse %" PRId64 " has a NaN or infinity; are the echoes too strong "
-                            "for float32?",
-                            self->rows_done);
-        CHL_TRY(self->multiplexed ? put_multiplexed(self, row, error)
-                                  : put_row(self, row, chl_array_used_row_bytes(rows), error));
+static chl_status put_zeros(chl_recorder *self, int64_t rows, chl_error *error) {
+    int64_t size = rows * (int64_t)self->packing.row_bytes;
+    if (self->live_data && chl_live_data_is_file(self->live_data)) {
+        CHL_TRY(chl_live_data_skip(self->live_data, size, error));
+    } else {
+        memset(self->buffer, 0, BUFFER_BYTES);
+        for (; size > 0 && !self->abandoned; size -= (int64_t)BUFFER_BYTES)
+            CHL_TRY(put(self, self->buffer, (size_t)chl_min(size, BUFFER_BYTES), error));
     }
-    return drain(self, error);
+    return count_rows(self, rows, error);
+}
+
+/* Leaves a live recording as whole rows, with metadata that says no more than they hold. */
+static chl_status finish_live(chl_recorder *self, bool committed, chl_error *error) {
+    if (!self->published || self->finished)
+        return CHL_OK;
+    self->finished = true;
+    const int64_t row_bytes = (int64_t)self->packing.row_bytes;
+    const bool renewed = committed && self->port;
+    const chl_status status = chl_live_data_finish(self->live_data, row_bytes, renewed, error);
+    int64_t ahead_bytes;
+    self->rows_done = chl_live_data_bytes(self->live_data, &ahead_bytes) / row_bytes;
+    json_t *document = renewed ? chl_sigmf_describe_port(self->port) : NULL;
+    const chl_status described =
+        chl_live_meta_finish(self->live_meta, document, self->rows_done * self->whole.columns,
+                             status == CHL_OK ? error : NULL);
+    json_decref(document);
+    return status == CHL_OK ? described : status;
+}
+
+static chl_status keep_what_came(chl_recorder *self, chl_status status, chl_error *error) {
+    if (status == CHL_OK || !self->live_meta)
+        return status;
+    finish_live(self, false, NULL);
+    if (error && self->published)
+        chl_text_append(error->message, sizeof error->message,
+                        "; the first %" PRId64 " samples (%" PRId64 " bytes) were kept, and open",
+                        self->rows_done * self->whole.columns,
+                        self->rows_done * (int64_t)self->packing.row_bytes);
+    else if (error)
+        chl_text_append(error->message, sizeof error->message, "; nothing was recorded");
+    return status;
+}
+
+static chl_status check_fit(const chl_recorder *self, const chl_array *rows, chl_error *error) {
+    const chl_array *whole = &self->whole;
+    if (rows->type == whole->type && rows->channels == whole->channels &&
+        rows->columns == whole->columns && rows->rows <= whole->rows - self->rows_done &&
+        !self->finished)
+        return CHL_OK;
+    return blame(
+        self, chl_fail(error, CHL_INVALID, "the rows do not fit the array that was opened"), error);
 }
 
 chl_status chl_recorder_append(chl_recorder *recorder, const chl_array *rows, chl_error *error) {
-    return blame(recorder, append(recorder, rows, error), error);
+    CHL_TRY(check_fit(recorder, rows, error));
+    for (int64_t i = 0; rows->type == CHL_CF32 && i < rows->rows; i++)
+        if (chl_find_not_finite(chl_array_row(rows, i), rows->channels * rows->columns) >= 0) {
+            chl_error_set(error,
+                          "pulse %" PRId64 " has a NaN or infinity; are the echoes too strong "
+                          "for float32?",
+                          recorder->rows_done + i);
+            return blame(recorder, CHL_INVALID, error);
+        }
+    return keep_what_came(recorder, put_rows(recorder, rows, error), error);
+}
+
+/* Notes go first, so that no zeros are ever on the disk without one. */
+static chl_status take(chl_recorder *self, const chl_frame *frame, chl_error *error) {
+    if (self->names.format == SIGMF && !self->live_meta)
+        CHL_TRY(begin_live(self, chl_sigmf_describe_port(self->port), error));
+    const int64_t dropped = frame->first_row - self->rows_done, columns = self->whole.columns;
+    if (dropped && self->live_meta) {
+        const chl_note note = {CHL_NOTE_DROPPED, -1, self->rows_done * columns, dropped * columns,
+                               0};
+        CHL_TRY(chl_live_meta_note(self->live_meta, note, error));
+    }
+    if (dropped)
+        CHL_TRY(put_zeros(self, dropped, error));
+    if (self->live_meta && chl_rows_of(frame))
+        CHL_TRY(chl_note_frame(self->live_meta, frame, &self->gain, error));
+    return put_rows(self, &frame->fields[CHL_FIELD_SAMPLES], error);
+}
+
+chl_status chl_recorder_take(chl_recorder *recorder, const chl_frame *frame, chl_error *error) {
+    /* A link that gives the latest frame may give the same one again. */
+    const int64_t again = chl_max(recorder->rows_done - frame->first_row, 0);
+    if (frame->sequence < 0 || frame->first_row + chl_rows_of(frame) <= recorder->rows_done ||
+        (!chl_rows_of(frame) && !frame->skipped))
+        return CHL_OK;
+    CHL_TRY(check_fit(recorder, &frame->fields[CHL_FIELD_SAMPLES], error));
+    const chl_frame fresh =
+        chl_frame_rows(frame, again, chl_rows_of(frame) - again, &recorder->port->grid);
+    return keep_what_came(recorder, take(recorder, &fresh, error), error);
+}
+
+void chl_recorder_summarise(const chl_recorder *recorder, json_t *object) {
+    const chl_array *whole = &recorder->whole;
+    const json_int_t rows = recorder->rows_done;
+    int64_t count = 0, ahead_bytes = 0;
+    const chl_note *notes = NULL;
+    if (recorder->published) {
+        notes = chl_live_meta_notes(recorder->live_meta, &count);
+        chl_live_data_bytes(recorder->live_data, &ahead_bytes);
+    }
+    json_object_update_new(
+        object,
+        json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:I}", "type",
+                  chl_type_name(recorder->packing.widened ? CHL_CI16 : whole->type), "channels",
+                  (json_int_t)whole->channels, "rows", rows, "samples", rows * whole->columns,
+                  "bytes", rows * (json_int_t)recorder->packing.row_bytes, "ahead_bytes",
+                  (json_int_t)ahead_bytes, "annotations", (json_int_t)count));
+    if (recorder->names.format == SIGMF)
+        chl_notes_summarise(notes, count, object);
 }
 
 bool chl_recorder_abandoned(const chl_recorder *recorder) {
@@ -226,16 +399,21 @@ bool chl_recorder_abandoned(const chl_recorder *recorder) {
 }
 
 chl_status chl_recorder_commit(chl_recorder *recorder, chl_error *error) {
-    if (!recorder->live && recorder->rows_done != recorder->whole.rows)
+    if (recorder->endless && recorder->names.format == SIGMF)
+        return finish_live(recorder, true, error);
+    if (!recorder->endless && recorder->rows_done != recorder->whole.rows)
         return chl_fail(error, CHL_FAILED, "%.400s: expected %" PRId64 " pulses, received %" PRId64,
                         recorder->data.path, recorder->whole.rows, recorder->rows_done);
-    const bool waiting = recorder->meta.open && !recorder->live;
-    return chl_atomic_file_commit(&recorder->data, waiting ? &recorder->meta : NULL, error);
+    return chl_atomic_file_commit(&recorder->data, recorder->meta.open ? &recorder->meta : NULL,
+                                  error);
 }
 
 void chl_recorder_close(chl_recorder *recorder) {
     if (!recorder)
         return;
+    finish_live(recorder, false, NULL);
+    chl_live_data_close(recorder->live_data);
+    chl_live_meta_close(recorder->live_meta);
     chl_atomic_file_close(&recorder->data);
     chl_atomic_file_close(&recorder->meta);
     chl_free(recorder);

@@ -15,10 +15,6 @@
 #include <string.h>
 
 #define MAX_META_BYTES (16 * CHL_MIB)
-#define SIGMF_VERSION "1.2.5"
-
-/* Of the chirpline extension. It rises only when an older reader would misread a recording. */
-#define EXTENSION_MAJOR 1
 
 typedef struct recording {
     char meta_path[PATH_MAX + 16], data_path[2 * PATH_MAX];
@@ -74,11 +70,11 @@ static chl_status check_extension(recording *self, chl_error *error) {
         if (!name || !version || strcmp(name, "chirpline") != 0)
             continue;
         self->ours = true;
-        if (strtol(version, NULL, 10) > EXTENSION_MAJOR)
+        if (strtol(version, NULL, 10) > CHL_SIGMF_EXTENSION_MAJOR)
             return chl_fail(error, CHL_INVALID,
                             "core:extensions: expected version %d of chirpline, found %.20s; a "
                             "newer Chirpline wrote it",
-                            EXTENSION_MAJOR, version);
+                            CHL_SIGMF_EXTENSION_MAJOR, version);
     }
     return CHL_OK;
 }
@@ -269,36 +265,4 @@ chl_status chl_sigmf_open(chl_input *input, chl_error *error) {
     const chl_status status = open_described(&self, error);
     json_decref(meta);
     return status;
-}
-
-json_t *chl_sigmf_describe(const chl_array *whole, bool live, const json_t *description) {
-    const json_t *radar = json_object_get(description, "radar");
-    char type[16], recorder[32], version[16];
-    snprintf(type, sizeof type, "%s%s", chl_type_name(whole->type),
-             whole->type == CHL_CI8 ? "" : "_le");
-    snprintf(recorder, sizeof recorder, "Chirpline %s", chl_version());
-    snprintf(version, sizeof version, "%d.1.0", EXTENSION_MAJOR);
-    json_t *global = json_pack(
-        "{s:s, s:s, s:O*, s:I, s:s, s:[{s:s, s:s, s:b}], s:I, s:b}", "core:version", SIGMF_VERSION,
-        "core:datatype", type, "core:sample_rate", json_object_get(radar, "sample_rate_hz"),
-        "core:num_channels", (json_int_t)whole->channels, "core:recorder", recorder,
-        "core:extensions", "name", "chirpline", "version", version, "optional", true,
-        "chirpline:samples", (json_int_t)whole->columns, "chirpline:live", live);
-    const char *name;
-    json_t *value;
-    json_object_foreach((json_t *)description, name, value) {
-        char key[80];
-        snprintf(key, sizeof key, "chirpline:%s", name);
-        if (json_object_set(global, key, value) != 0) {
-            json_decref(global);
-            return NULL;
-        }
-    }
-    json_t *frequency = json_object_get(radar, "carrier_hz");
-    if (!frequency)
-        frequency = json_object_get(radar, "start_hz");
-    if (json_number_value(frequency) > 1e12) /* the standard's limit */
-        frequency = NULL;
-    return json_pack("{s:o, s:[{s:i, s:O*}], s:[]}", "global", global, "captures",
-                     "core:sample_start", 0, "core:frequency", frequency, "annotations");
 }
