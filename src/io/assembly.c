@@ -1,0 +1,214 @@
+#include "io/assembly.h"
+
+#include "core/memory.h"
+#include "core/numeric.h"
+#include "io/packet.h"
+#include "io/vita.h"
+
+#include <string.h>
+
+/* How far the pieces of all lanes together may run ahead of a hole. */
+#define REACH_BYTES (32 * CHL_MIB)
+#define MIN_REACH_BYTES (2 * CHL_MIB) /* for one lane */
+
+/* At 4 bits, a byte is a sample. */
+#define LONGEST_PIECE ((int64_t)CHL_MAX_PACKET_BYTES)
+
+static int64_t capacity_of(const chl_form *form) {
+    const int64_t reach = chl_max(REACH_BYTES / (size_t)form->lanes, MIN_REACH_BYTES);
+    return form->group_units + LONGEST_PIECE + reach / form->unit_bytes;
+}
+
+/* Twice the windows, so that sliding them moves no more than has been taken. */
+size_t chl_assembly_bytes(const chl_form *form) {
+    return (size_t)(2 * capacity_of(form) * form->unit_bytes * form->lanes);
+}
+
+chl_status chl_assembly_open(chl_assembly *self, const chl_form *form, chl_marks *marks,
+                             int64_t reorder, chl_error *error) {
+    self->form = form;
+    self->marks = marks;
+    self->reorder = reorder;
+    self->capacity = capacity_of(form);
+    self->longest = 1;
+    for (int i = 0; i < form->lanes; i++) {
+        chl_lane *lane = &self->lanes[i];
+        if (!(lane->bytes = chl_alloc(chl_assembly_bytes(form) / (size_t)form->lanes, 1, error)) ||
+            !(lane->islands = chl_alloc((size_t)reorder + 1, sizeof *lane->islands, error)))
+            return CHL_FAILED;
+    }
+    return CHL_OK;
+}
+
+static uint8_t *place_of(const chl_assembly *self, const chl_lane *lane, int64_t position) {
+    return lane->bytes + (position - lane->base) * self->form->unit_bytes;
+}
+
+/* The first island that ends after `position`. New pieces are mostly at the far end. */
+static int64_t island_after(const chl_lane *lane, int64_t position) {
+    int64_t at = lane->island_count;
+    while (at > 0 && lane->islands[at - 1].end > position)
+        at--;
+    return at;
+}
+
+bool chl_assembly_is_vacant(const chl_assembly *self, int number, int64_t start, int64_t end) {
+    const chl_lane *lane = &self->lanes[number];
+    const int64_t next = island_after(lane, start);
+    return start >= chl_max(lane->filled, lane->floor) &&
+           (next == lane->island_count || lane->islands[next].start >= end);
+}
+
+static void remove_island(chl_lane *lane, int64_t at) {
+    memmove(lane->islands + at, lane->islands + at + 1,
+            (size_t)(--lane->island_count - at) * sizeof *lane->islands);
+}
+
+static void count_hole(chl_assembly *self, chl_lane *lane, int64_t packets) {
+    self->lost_packets += packets - lane->hole_packets;
+    lane->hole_packets = packets;
+}
+
+static void fill_zeros(chl_assembly *self, chl_lane *lane, int64_t end) {
+    const int64_t units = end - lane->filled;
+    chl_form_silence(self->form, place_of(self, lane, lane->filled), lane->filled, units);
+    chl_marks_add(self->marks,
+                  chl_form_lost(self->form, (int)(lane - self->lanes), lane->filled, end));
+    lane->filled = end;
+    if (self->padding) {
+        self->padded_units += units;
+        return;
+    }
+    self->lost_units += units;
+    lane->hole += units;
+    count_hole(self, lane, chl_ceil_div(lane->hole, self->longest)); /* until its end is known */
+}
+
+static void advance(chl_assembly *self, chl_lane *lane) {
+    for (;;) {
+        const chl_island *next = lane->island_count ? lane->islands : NULL;
+        if (next && next->start == lane->filled) {
+            if (lane->hole && lane->indexed)
+                count_hole(self, lane, chl_max(1, next->first_index - lane->index - 1));
+            lane->hole = lane->hole_packets = 0;
+            lane->filled = next->end;
+            lane->index = next->last_index;
+            lane->indexed = true;
+            lane->waiting -= next->packets;
+            remove_island(lane, 0);
+            continue;
+        }
+        int64_t end = chl_min(lane->floor, self->taken + self->capacity);
+        if (next)
+            end = lane->waiting > self->reorder ? next->start : chl_min(end, next->start);
+        if (end <= lane->filled)
+            return;
+        fill_zeros(self, lane, end);
+    }
+}
+
+static bool merge_islands(chl_island *first, const chl_island *second) {
+    if (first->end != second->start)
+        return false;
+    first->end = second->end;
+    first->last_index = second->last_index;
+    first->packets += second->packets;
+    return true;
+}
+
+static void add_island(chl_lane *lane, const chl_island *island) {
+    int64_t at = island_after(lane, island->start);
+    lane->waiting++;
+    if (at > 0 && merge_islands(&lane->islands[at - 1], island)) {
+        at--;
+    } else {
+        memmove(lane->islands + at + 1, lane->islands + at,
+                (size_t)(lane->island_count++ - at) * sizeof *island);
+        lane->islands[at] = *island;
+    }
+    if (at + 1 < lane->island_count && merge_islands(&lane->islands[at], &lane->islands[at + 1]))
+        remove_island(lane, at + 1);
+}
+
+bool chl_assembly_put(chl_assembly *self, const chl_piece *piece, int64_t position, int64_t index,
+                      int64_t skip) {
+    const int64_t start = position + skip, end = position + piece->length;
+    self->longest = chl_max(self->longest, piece->length);
+    if (end > self->taken + self->capacity) {
+        chl_assembly_give_up(self, -1, end - self->capacity + self->form->group_units);
+        return false;
+    }
+    self->head = chl_max(self->head, end);
+    if (piece->present <= skip)
+        return true;
+    chl_lane *lane = &self->lanes[piece->lane];
+    if (piece->bits)
+        chl_vita_unpack(piece->data, piece->bits, piece->present,
+                        (int16_t *)place_of(self, lane, start));
+    else
+        memcpy(place_of(self, lane, start), piece->data + skip, (size_t)(piece->present - skip));
+    add_island(lane, &(chl_island){start, position + piece->present, index, index, 1});
+    advance(self, lane);
+    return true;
+}
+
+void chl_assembly_give_up(chl_assembly *self, int number, int64_t position) {
+    for (int i = 0; i < self->form->lanes; i++)
+        if (number < 0 || number == i) {
+            self->lanes[i].floor = chl_max(self->lanes[i].floor, position);
+            advance(self, &self->lanes[i]);
+        }
+}
+
+bool chl_assembly_seal(chl_assembly *self, int64_t multiple) {
+    chl_assembly_give_up(self, -1, self->head);
+    if (chl_assembly_filled(self) < self->head)
+        return false;
+    const int64_t end = chl_ceil_div(self->head, multiple) * multiple;
+    self->padding = true;
+    chl_assembly_give_up(self, -1, end);
+    if (chl_assembly_filled(self) < end)
+        return false;
+    self->padding = false;
+    self->head = end;
+    for (int i = 0; i < self->form->lanes; i++) {
+        self->lanes[i].indexed = false;
+        self->lanes[i].hole = self->lanes[i].hole_packets = 0;
+    }
+    return true;
+}
+
+int64_t chl_assembly_filled(const chl_assembly *self) {
+    int64_t filled = self->lanes[0].filled;
+    for (int i = 1; i < self->form->lanes; i++)
+        filled = chl_min(filled, self->lanes[i].filled);
+    return filled;
+}
+
+void chl_assembly_view(const chl_assembly *self, const uint8_t **lanes) {
+    for (int i = 0; i < self->form->lanes; i++)
+        lanes[i] = place_of(self, &self->lanes[i], self->taken);
+}
+
+/* A stream in good order keeps to the first few kilobytes of each window, and so to the cache. */
+void chl_assembly_take(chl_assembly *self, int64_t units) {
+    self->taken += units;
+    for (int i = 0; i < self->form->lanes; i++) {
+        chl_lane *lane = &self->lanes[i];
+        const int64_t top =
+            lane->island_count ? lane->islands[lane->island_count - 1].end : lane->filled;
+        if (top - self->taken <= self->taken - lane->base) {
+            memcpy(lane->bytes, place_of(self, lane, self->taken),
+                   (size_t)((top - self->taken) * self->form->unit_bytes));
+            lane->base = self->taken;
+        }
+        advance(self, lane);
+    }
+}
+
+void chl_assembly_close(chl_assembly *self) {
+    for (int i = 0; i < CHL_MAX_LANES; i++) {
+        chl_free(self->lanes[i].bytes);
+        chl_free(self->lanes[i].islands);
+    }
+}
