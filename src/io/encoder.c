@@ -6,61 +6,70 @@
 
 #include <string.h>
 
-enum { LANES = 4 };
-
 static size_t header_bytes(chl_protocol protocol) {
     return protocol == CHL_PROTOCOL_DCA1000 ? CHL_DCA1000_HEADER_BYTES
            : protocol == CHL_PROTOCOL_DIFI  ? CHL_DIFI_PROLOGUE_BYTES
                                             : 0;
 }
 
-static bool has_layout(const chl_wire *wire, chl_dca1000_layout a, chl_dca1000_layout b) {
-    return wire->protocol == CHL_PROTOCOL_DCA1000 && (wire->layout == a || wire->layout == b);
+static bool has_layout(const chl_packing *packing, chl_dca1000_layout a, chl_dca1000_layout b) {
+    return packing->protocol == CHL_PROTOCOL_DCA1000 &&
+           (packing->layout == a || packing->layout == b);
 }
 
 /* The samples of a full packet are a multiple of this. */
 static int64_t granule_of(const chl_encoder_plan *plan, int64_t room) {
-    if (plan->wire.protocol == CHL_PROTOCOL_DCA1000)
-        return LANES;
+    if (plan->packing.protocol == CHL_PROTOCOL_DCA1000)
+        return plan->group <= 2 || plan->group == 4 ? 4 : 4 * plan->group;
     /* Raw packets of whole rows keep the channels in place if one is lost. */
     const int64_t row = plan->shape.channels * plan->shape.columns;
-    if (plan->wire.protocol == CHL_PROTOCOL_RAW)
+    if (plan->packing.protocol == CHL_PROTOCOL_RAW)
         return plan->shape.columns == 1 && row <= room ? row : 1;
     int64_t samples = 1;
-    while (samples * 2 * plan->wire.bits % 32)
+    while (samples * 2 * plan->packing.bits % 32)
         samples *= 2;
     return samples;
 }
 
-chl_status chl_encoder_plan_for(const chl_wire *wire, const chl_array *shape, int64_t receivers,
+static chl_status check_groups(const chl_packing *packing, const chl_array *shape,
+                               chl_error *error) {
+    if (packing->chirps_per_group <= 1)
+        return CHL_OK;
+    if (!packing->receivers || has_layout(packing, CHL_DCA1000_LANES4, CHL_DCA1000_OFFSET4))
+        return chl_fail(error, CHL_INVALID,
+                        "chirps_per_group needs a radar, and the layout iiqq, qqii or iq");
+    const int64_t chirps = shape->rows * shape->channels / packing->receivers;
+    if (chirps % packing->chirps_per_group)
+        return chl_fail(error, CHL_INVALID,
+                        "chirps_per_group: expected a divisor of a frame's %ld chirps, found %ld",
+                        (long)chirps, (long)packing->chirps_per_group);
+    return CHL_OK;
+}
+
+chl_status chl_encoder_plan_for(const chl_packing *packing, const chl_array *shape,
                                 size_t packet_bytes, chl_encoder_plan *plan, chl_error *error) {
-    const bool difi = wire->protocol == CHL_PROTOCOL_DIFI;
-    const bool lanes4 = has_layout(wire, CHL_DCA1000_LANES4, CHL_DCA1000_LANES4);
-    *plan = (chl_encoder_plan){.wire = *wire,
+    const bool difi = packing->protocol == CHL_PROTOCOL_DIFI;
+    *plan = (chl_encoder_plan){.packing = *packing,
                                .shape = *shape,
-                               .receivers = receivers ? receivers : shape->channels,
-                               .streams = difi ? shape->channels : 1};
-    plan->group = lanes4 ? LANES : has_layout(wire, CHL_DCA1000_IIQQ, CHL_DCA1000_QQII) ? 2 : 1;
+                               .streams = difi ? shape->channels : 1,
+                               .group = chl_packing_group(packing)};
     if (!chl_type_is_complex(shape->type))
         return chl_fail(error, CHL_INVALID, "expected complex samples to send, found %s",
                         chl_type_name(shape->type));
     if (plan->streams > CHL_MAX_SENT_STREAMS)
         return chl_fail(error, CHL_INVALID, "expected at most %d channels for DIFI, found %ld",
                         CHL_MAX_SENT_STREAMS, (long)shape->channels);
-    if (lanes4 && receivers && receivers != LANES)
-        return chl_fail(error, CHL_INVALID,
-                        "layout: lanes4 carries 4 receivers, and the radar has %ld",
-                        (long)receivers);
-    const size_t header = header_bytes(wire->protocol);
+    CHL_TRY(check_groups(packing, shape, error));
+    const size_t header = header_bytes(packing->protocol);
     const size_t context = difi ? 4 * CHL_DIFI_CONTEXT_WORDS : 0;
-    const int64_t sample_bits = chl_wire_sample_bits(wire);
+    const int64_t sample_bits = chl_packing_sample_bits(packing);
     const int64_t room = ((int64_t)packet_bytes - (int64_t)header) * 8 / sample_bits;
     const int64_t granule = granule_of(plan, room);
     const size_t least =
         (size_t)chl_max((int64_t)header + granule * sample_bits / 8, (int64_t)context);
     if (packet_bytes < least)
         return chl_fail(error, CHL_INVALID, "packet_bytes: expected %zu or more for %s, found %zu",
-                        least, chl_protocol_name(wire->protocol), packet_bytes);
+                        least, chl_protocol_name(packing->protocol), packet_bytes);
     plan->samples = room / granule * granule;
     plan->packet_bytes =
         (size_t)chl_max((int64_t)header + plan->samples * sample_bits / 8, (int64_t)context);
@@ -97,6 +106,7 @@ static int64_t row_samples(const chl_encoder_plan *plan) {
 void chl_encoder_take(chl_encoder *self, const chl_array *frame, int64_t missing_rows) {
     self->frame = *frame;
     self->taken = 0;
+    self->tally.samples += frame->rows * frame->channels * frame->columns;
     self->missing = missing_rows * row_samples(self->plan);
 }
 
@@ -127,7 +137,8 @@ static void copy_run(char *to, int64_t to_step, const char *from, int64_t from_s
  * layouts in which the receivers take turns: [chirp][sample][receiver]. */
 static int64_t stage_across(const chl_encoder *self, int64_t most, char *to) {
     const chl_array *frame = &self->frame;
-    const int64_t size = (int64_t)chl_type_bytes(frame->type), receivers = self->plan->receivers;
+    const int64_t size = (int64_t)chl_type_bytes(frame->type),
+                  receivers = self->plan->packing.receivers;
     const int64_t row = row_samples(self->plan), chirp = receivers * frame->columns;
     const int64_t at = self->taken % chirp, count = chl_min(most, chirp - at);
     const char *from =
@@ -136,6 +147,27 @@ static int64_t stage_across(const chl_encoder *self, int64_t most, char *to) {
         copy_run(to + i * size, receivers * size,
                  from + ((at + i) % receivers * frame->columns + (at + i) / receivers) * size, size,
                  chl_ceil_div(count - i, receivers), size);
+    return count;
+}
+
+/* The same for [group][receiver][chirp][sample]. Zeros fill a last group that lacks chirps. */
+static int64_t stage_grouped(chl_encoder *self, int64_t most, char *to) {
+    const chl_array *frame = &self->frame;
+    const int64_t group = self->plan->packing.chirps_per_group,
+                  receivers = self->plan->packing.receivers;
+    const int64_t size = (int64_t)chl_type_bytes(frame->type), sent = self->taken / frame->columns;
+    const int64_t chirp = sent / (group * receivers) * group + sent % group;
+    const int64_t line = chirp * receivers + sent / group % receivers, row = line / frame->channels;
+    const int64_t at = self->taken % frame->columns, count = chl_min(most, frame->columns - at);
+    if (row < frame->rows) {
+        memcpy(to,
+               (char *)chl_array_row(frame, row) +
+                   (line % frame->channels * frame->columns + at) * size,
+               (size_t)(count * size));
+    } else {
+        memset(to, 0, (size_t)(count * size));
+        self->tally.padded += count;
+    }
     return count;
 }
 
@@ -167,21 +199,27 @@ static char *staged_at(const chl_encoder *self, int64_t stream, int64_t sample) 
 
 static void stage_frame(chl_encoder *self) {
     const chl_encoder_plan *plan = self->plan;
+    const chl_packing *packing = &plan->packing;
     const bool across =
-        has_layout(&plan->wire, CHL_DCA1000_LANES4, CHL_DCA1000_OFFSET4) && plan->shape.columns > 1;
-    const int64_t end = self->frame.rows * row_samples(plan);
+        packing->receivers && has_layout(packing, CHL_DCA1000_LANES4, CHL_DCA1000_OFFSET4);
+    const bool grouped = packing->chirps_per_group > 1;
+    const int64_t unit =
+        grouped ? packing->chirps_per_group * packing->receivers * plan->shape.columns : 1;
+    const int64_t end = chl_ceil_div(self->frame.rows * row_samples(plan), unit) * unit;
     while (self->taken < end && self->count < plan->samples) {
         const int64_t most = chl_min(end - self->taken, plan->samples - self->count);
         int64_t count = plan->samples;
-        if (!across && adjacent(self, most) == count)
+        if (across)
+            count = stage_across(self, most, staged_at(self, 0, self->count));
+        else if (grouped)
+            count = stage_grouped(self, most, staged_at(self, 0, self->count));
+        else if (adjacent(self, most) == count)
             self->direct = untaken(self, 0);
-        for (int64_t stream = 0; !self->direct && stream < plan->streams; stream++) {
-            char *to = staged_at(self, stream, self->count);
-            count = across ? stage_across(self, most, to) : stage_along(self, stream, most, to);
-        }
+        else
+            for (int64_t stream = 0; stream < plan->streams; stream++)
+                count = stage_along(self, stream, most, staged_at(self, stream, self->count));
         self->taken += count;
         self->count += count;
-        self->tally.samples += count * plan->streams;
     }
 }
 
@@ -232,48 +270,48 @@ static void store_floats(const chl_encoder *self, const void *samples, uint8_t *
 
 static chl_status store_samples(chl_encoder *self, int64_t stream, uint8_t *payload, size_t *bytes,
                                 chl_error *error) {
-    const chl_wire *wire = &self->plan->wire;
+    const chl_packing *packing = &self->plan->packing;
     const chl_type type = self->plan->shape.type;
     const void *samples = self->direct ? self->direct + (size_t)(stream * row_samples(self->plan)) *
                                                             chl_type_bytes(type)
                                        : staged_at(self, stream, 0);
     const int16_t *words = self->words;
     const int64_t values = 2 * self->count;
-    if (chl_wire_is_float(wire)) {
+    if (chl_packing_is_float(packing)) {
         store_floats(self, samples, payload);
         *bytes = (size_t)values * sizeof(float);
         return CHL_OK;
     }
     if (type == CHL_CF32 || self->scale)
         self->tally.clipped +=
-            chl_quantise(type, samples, values, self->scale, wire->bits, self->words);
+            chl_quantise(type, samples, values, self->scale, packing->bits, self->words);
     else if (type == CHL_CI8)
         chl_quantise(type, samples, values, 1, 16, self->words);
     else
         words = samples;
-    const int64_t wide = wire->bits < 16 ? chl_find_wider(words, values, wire->bits) : -1;
+    const int64_t wide = packing->bits < 16 ? chl_find_wider(words, values, packing->bits) : -1;
     if (wide >= 0)
         return chl_fail(error, CHL_INVALID,
                         "the value %d, in row %ld, does not fit in %d bits; use more bits, or give "
                         "a scale below 1",
                         words[wide], (long)((self->first + wide / 2) / row_samples(self->plan)),
-                        wire->bits);
-    *bytes = chl_payload_store(wire, words, self->count, payload);
+                        packing->bits);
+    *bytes = chl_payload_store(packing, words, self->count, payload);
     return CHL_OK;
 }
 
 static chl_status store_data(chl_encoder *self, uint8_t *packet, size_t *bytes, chl_error *error) {
     const chl_encoder_plan *plan = self->plan;
     const int64_t stream = plan->streams - self->data_left;
-    const size_t header = header_bytes(plan->wire.protocol);
+    const size_t header = header_bytes(plan->packing.protocol);
     CHL_TRY(store_samples(self, stream, packet + header, bytes, error));
     *bytes += header;
-    if (plan->wire.protocol == CHL_PROTOCOL_DCA1000)
+    if (plan->packing.protocol == CHL_PROTOCOL_DCA1000)
         chl_dca1000_store(
             packet, (chl_dca1000_header){(uint32_t)(self->number + 1), 4 * (uint64_t)self->first});
-    else if (plan->wire.protocol == CHL_PROTOCOL_DIFI)
+    else if (plan->packing.protocol == CHL_PROTOCOL_DIFI)
         chl_difi_store_prologue(&self->signal, (chl_difi_place){stream, self->number, self->first},
-                                self->count * chl_wire_sample_bits(&plan->wire), packet);
+                                self->count * chl_packing_sample_bits(&plan->packing), packet);
     self->tally.packets++;
     if (!--self->data_left) {
         self->first += self->count;
@@ -291,7 +329,7 @@ chl_status chl_encoder_next(chl_encoder *self, uint8_t *packet, size_t *bytes, c
         if (!stage(self))
             return CHL_OK;
         self->data_left = plan->streams;
-        if (plan->wire.protocol == CHL_PROTOCOL_DIFI && self->number >= self->next_context) {
+        if (plan->packing.protocol == CHL_PROTOCOL_DIFI && self->number >= self->next_context) {
             self->contexts_left = plan->streams;
             self->next_context = self->number + self->context_every;
         }
@@ -302,7 +340,7 @@ chl_status chl_encoder_next(chl_encoder *self, uint8_t *packet, size_t *bytes, c
     if (!self->contexts_left)
         return store_data(self, packet, bytes, error);
     const chl_difi_place place = {plan->streams - self->contexts_left, self->contexts, self->first};
-    *bytes = chl_difi_store_context(&self->signal, place, plan->wire.bits, packet);
+    *bytes = chl_difi_store_context(&self->signal, place, plan->packing.bits, packet);
     self->contexts += !--self->contexts_left;
     self->tally.context_packets++;
     return CHL_OK;

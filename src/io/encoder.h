@@ -8,17 +8,16 @@
 #define CHL_MAX_SENT_STREAMS 1024
 
 typedef struct chl_encoder_plan {
-    chl_wire wire;
+    chl_packing packing;
     chl_array shape;     /* of a frame */
-    int64_t receivers;   /* of the channels, how many belong to one chirp */
     int64_t streams;     /* one for each channel in DIFI, and otherwise 1 */
-    int64_t group;       /* samples that are stored together, and cannot be parted */
+    int64_t group;       /* from chl_packing_group */
     int64_t samples;     /* in a full packet */
     size_t packet_bytes; /* of the largest packet */
 } chl_encoder_plan;
 
-/* `packet_bytes` is the most that a packet may take. `receivers` is 0 for a flat stream. */
-chl_status chl_encoder_plan_for(const chl_wire *wire, const chl_array *shape, int64_t receivers,
+/* `packet_bytes` is the most that a packet may take. */
+chl_status chl_encoder_plan_for(const chl_packing *packing, const chl_array *shape,
                                 size_t packet_bytes, chl_encoder_plan *plan, chl_error *error);
 
 /* What an encoder allocates. */

@@ -10,10 +10,18 @@ enum { WORD_BYTES = 4, IF_INPUT = 100 };
 
 #define DB_STEPS 128.0 /* in a decibel of the reference level */
 
-int chl_wire_sample_bits(const chl_wire *wire) {
-    if (wire->protocol == CHL_PROTOCOL_DCA1000)
+int chl_packing_sample_bits(const chl_packing *packing) {
+    if (packing->protocol == CHL_PROTOCOL_DCA1000)
         return 32;
-    return chl_wire_is_float(wire) ? 64 : 2 * wire->bits;
+    return chl_packing_is_float(packing) ? 64 : 2 * packing->bits;
+}
+
+int64_t chl_packing_group(const chl_packing *packing) {
+    if (packing->protocol != CHL_PROTOCOL_DCA1000)
+        return 1;
+    if (packing->layout == CHL_DCA1000_LANES4)
+        return packing->receivers ? packing->receivers : 4;
+    return packing->layout == CHL_DCA1000_IIQQ || packing->layout == CHL_DCA1000_QQII ? 2 : 1;
 }
 
 typedef uint16_t eight_words __attribute__((vector_size(16)));
@@ -56,10 +64,18 @@ CHL_INLINE void permute(const int16_t *words, int64_t count, eight_words order, 
 
 #define IN_ORDER ((eight_words){0, 1, 2, 3, 4, 5, 6, 7})
 
-static void store_dca1000(const chl_wire *wire, const int16_t *words, int64_t count,
+static void store_groups(const int16_t *words, int64_t count, int64_t group, uint16_t mask,
+                         uint8_t *payload) {
+    for (int64_t first = 0; first < count; first += group)
+        for (int64_t part = 0; part < 2; part++)
+            for (int64_t i = 0; i < group; i++, payload += 2)
+                chl_store_little(payload, 2, (uint16_t)words[2 * (first + i) + part] & mask);
+}
+
+static void store_dca1000(const chl_packing *packing, const int16_t *words, int64_t count,
                           uint8_t *payload) {
-    const word_form form = {.mask = (uint16_t)((1U << wire->bits) - 1)};
-    switch (wire->layout) {
+    const word_form form = {.mask = (uint16_t)((1U << packing->bits) - 1)};
+    switch (packing->layout) {
     case CHL_DCA1000_IIQQ:
         permute(words, count, (eight_words){0, 2, 1, 3, 4, 6, 5, 7}, form, payload);
         break;
@@ -67,7 +83,10 @@ static void store_dca1000(const chl_wire *wire, const int16_t *words, int64_t co
         permute(words, count, (eight_words){1, 3, 0, 2, 5, 7, 4, 6}, form, payload);
         break;
     case CHL_DCA1000_LANES4:
-        permute(words, count, (eight_words){0, 2, 4, 6, 1, 3, 5, 7}, form, payload);
+        if (chl_packing_group(packing) == 4)
+            permute(words, count, (eight_words){0, 2, 4, 6, 1, 3, 5, 7}, form, payload);
+        else
+            store_groups(words, count, packing->receivers, form.mask, payload);
         break;
     case CHL_DCA1000_OFFSET4:
         permute(words, count, IN_ORDER, (word_form){.mask = UINT16_MAX, .flip = 0x8000}, payload);
@@ -115,17 +134,17 @@ static size_t store_difi(int bits, const int16_t *restrict words, int64_t count,
     return bytes;
 }
 
-size_t chl_payload_store(const chl_wire *wire, const int16_t *restrict words, int64_t count,
+size_t chl_payload_store(const chl_packing *packing, const int16_t *restrict words, int64_t count,
                          uint8_t *restrict payload) {
-    if (wire->protocol == CHL_PROTOCOL_DIFI)
-        return store_difi(wire->bits, words, count, payload);
-    if (wire->protocol == CHL_PROTOCOL_DCA1000)
-        store_dca1000(wire, words, count, payload);
-    else if (wire->format == CHL_WIRE_CI16)
+    if (packing->protocol == CHL_PROTOCOL_DIFI)
+        return store_difi(packing->bits, words, count, payload);
+    if (packing->protocol == CHL_PROTOCOL_DCA1000)
+        store_dca1000(packing, words, count, payload);
+    else if (packing->format == CHL_PACKING_CI16)
         memcpy(payload, words, (size_t)count * 4);
     else
-        store_bytes(words, count, wire->format == CHL_WIRE_CU8 ? 0x80 : 0, payload);
-    return (size_t)(count * chl_wire_sample_bits(wire) / 8);
+        store_bytes(words, count, packing->format == CHL_PACKING_CU8 ? 0x80 : 0, payload);
+    return (size_t)(count * chl_packing_sample_bits(packing) / 8);
 }
 
 static void put_word(uint8_t *packet, size_t word, uint32_t value) {

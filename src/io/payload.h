@@ -6,32 +6,37 @@
 #include "io/dca1000.h"
 #include "io/difi.h"
 
-typedef enum chl_wire_format {
-    CHL_WIRE_CI16,
-    CHL_WIRE_CI8,
-    CHL_WIRE_CU8,
-    CHL_WIRE_CF32
-} chl_wire_format;
+typedef enum chl_packing_format {
+    CHL_PACKING_CI16,
+    CHL_PACKING_CI8,
+    CHL_PACKING_CU8,
+    CHL_PACKING_CF32
+} chl_packing_format;
 
-#define CHL_WIRE_FORMAT_CHOICES "ci16|ci8|cu8|cf32"
+#define CHL_PACKING_FORMAT_CHOICES "ci16|ci8|cu8|cf32"
 
-typedef struct chl_wire {
+typedef struct chl_packing {
     chl_protocol protocol;
     chl_dca1000_layout layout; /* for DCA1000 */
-    chl_wire_format format;    /* for raw */
+    chl_packing_format format; /* for raw */
     int bits;                  /* that a value of I or Q may use */
-} chl_wire;
+    int64_t chirps_per_group;  /* that are sent of one receiver before the next; 0 for 1 */
+    int64_t receivers;         /* the channels of one chirp; 0 for a flat stream */
+} chl_packing;
 
-static inline bool chl_wire_is_float(const chl_wire *wire) {
-    return wire->protocol == CHL_PROTOCOL_RAW && wire->format == CHL_WIRE_CF32;
+/* Samples whose words are mixed, so that they cannot be parted. */
+int64_t chl_packing_group(const chl_packing *packing);
+
+static inline bool chl_packing_is_float(const chl_packing *packing) {
+    return packing->protocol == CHL_PROTOCOL_RAW && packing->format == CHL_PACKING_CF32;
 }
 
 /* The room that one sample takes in a payload. */
-int chl_wire_sample_bits(const chl_wire *wire);
+int chl_packing_sample_bits(const chl_packing *packing);
 
 /* Stores `count` samples, which are whole groups of the layout and fit the bits. `words` holds each
  * sample's I and Q. Returns the payload's bytes. */
-size_t chl_payload_store(const chl_wire *wire, const int16_t *restrict words, int64_t count,
+size_t chl_payload_store(const chl_packing *packing, const int16_t *restrict words, int64_t count,
                          uint8_t *restrict payload);
 
 /* What the headers of a DIFI stream say. */

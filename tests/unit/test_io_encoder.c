@@ -33,13 +33,12 @@ static void collect(chl_encoder *encoder, packets *made) {
 }
 
 /* Sends frames of `frame_rows`, but for the rows [lost, lost + lost_rows). */
-static void encode(chl_wire wire, const chl_array *whole, int64_t frame_rows, int64_t lost,
+static void encode(chl_packing packing, const chl_array *whole, int64_t frame_rows, int64_t lost,
                    int64_t lost_rows, packets *made) {
     chl_encoder_plan plan;
     chl_encoder encoder;
     memset(made, 0, sizeof *made);
-    assert_ok(chl_encoder_plan_for(&wire, whole, whole->channels > 1 ? 4 : 0, PACKET_BYTES, &plan,
-                                   &last_error));
+    assert_ok(chl_encoder_plan_for(&packing, whole, PACKET_BYTES, &plan, &last_error));
     assert_ok(chl_encoder_open(&encoder, &plan, &last_error));
     encoder.signal = (chl_difi_signal){.start_s = 100, .sample_rate_hz = 1000};
     encoder.context_every = 1000;
@@ -60,21 +59,23 @@ static packets one, other;
 
 static void frames_do_not_show(void **state) {
     (void)state;
-    const chl_wire wires[] = {
+    const chl_packing packings[] = {
         {CHL_PROTOCOL_DCA1000, CHL_DCA1000_IIQQ, .bits = 16},
-        {CHL_PROTOCOL_DCA1000, CHL_DCA1000_LANES4, .bits = 12},
-        {CHL_PROTOCOL_DCA1000, CHL_DCA1000_OFFSET4, .bits = 16},
+        {CHL_PROTOCOL_DCA1000, CHL_DCA1000_LANES4, .bits = 12, .receivers = 4},
+        {CHL_PROTOCOL_DCA1000, CHL_DCA1000_LANES4, .bits = 16, .receivers = 2},
+        {CHL_PROTOCOL_DCA1000, CHL_DCA1000_QQII, .bits = 16, .chirps_per_group = 2, .receivers = 4},
+        {CHL_PROTOCOL_DCA1000, CHL_DCA1000_OFFSET4, .bits = 16, .receivers = 4},
         {CHL_PROTOCOL_DIFI, .bits = 7},
         {CHL_PROTOCOL_DIFI, .bits = 16},
-        {CHL_PROTOCOL_RAW, .format = CHL_WIRE_CF32, .bits = 16},
+        {CHL_PROTOCOL_RAW, .format = CHL_PACKING_CF32, .bits = 16},
     };
-    for (size_t i = 0; i < CHL_COUNT(wires); i++)
+    for (size_t i = 0; i < CHL_COUNT(packings); i++)
         for (int64_t columns = 1; columns <= COLUMNS; columns += COLUMNS - 1) {
             const chl_array whole = echoes(CHANNELS, columns);
-            encode(wires[i], &whole, ROWS, 0, 0, &one);
+            encode(packings[i], &whole, ROWS, 0, 0, &one);
             assert_int_equal(one.tally.samples, columns * ROWS * CHANNELS);
             for (int64_t frame_rows = 1; frame_rows < 8; frame_rows += 2) {
-                encode(wires[i], &whole, frame_rows, 0, 0, &other);
+                encode(packings[i], &whole, frame_rows, 0, 0, &other);
                 assert_memory_equal(&one, &other, sizeof one);
             }
         }
@@ -83,9 +84,9 @@ static void frames_do_not_show(void **state) {
 /* Rows of 7 samples, so both edges of the gap cut a pair in two. */
 static void dca1000_counts_what_was_dropped(void **state) {
     (void)state;
-    const chl_wire wire = {CHL_PROTOCOL_DCA1000, CHL_DCA1000_IIQQ, .bits = 16};
+    const chl_packing packing = {CHL_PROTOCOL_DCA1000, CHL_DCA1000_IIQQ, .bits = 16};
     const chl_array whole = echoes(1, COLUMNS);
-    encode(wire, &whole, 1, 5, 10, &one);
+    encode(packing, &whole, 1, 5, 10, &one);
     int16_t placed[ROWS * COLUMNS / 2][4] = {{0}};
     for (int i = 0; i < one.count; i++)
         memcpy((char *)placed + chl_dca1000_load(one.bytes[i]).count,
@@ -105,7 +106,7 @@ static void dca1000_counts_what_was_dropped(void **state) {
 static void difi_time_passes_over_what_was_dropped(void **state) {
     (void)state;
     const chl_array whole = echoes(1, COLUMNS);
-    encode((chl_wire){CHL_PROTOCOL_DIFI, .bits = 16}, &whole, 1, 5, 10, &one);
+    encode((chl_packing){CHL_PROTOCOL_DIFI, .bits = 16}, &whole, 1, 5, 10, &one);
     /* After the context packet: 24 and 11 samples, and then sample 105 onwards. */
     const uint8_t *resumed = one.bytes[3];
     assert_int_equal(one.sizes[2], CHL_DIFI_PROLOGUE_BYTES + 4 * 11);
