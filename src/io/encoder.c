@@ -203,9 +203,9 @@ static void stage_frame(chl_encoder *self) {
     const bool across =
         packing->receivers && has_layout(packing, CHL_DCA1000_LANES4, CHL_DCA1000_OFFSET4);
     const bool grouped = packing->chirps_per_group > 1;
-    const int64_t unit =
-        grouped ? packing->chirps_per_group * packing->receivers * plan->shape.columns : 1;
-    const int64_t end = chl_ceil_div(self->frame.rows * row_samples(plan), unit) * unit;
+    const int64_t lines = self->frame.rows * plan->shape.channels / plan->streams;
+    const int64_t unit = grouped ? chl_max(packing->chirps_per_group * packing->receivers, 1) : 1;
+    const int64_t end = chl_ceil_div(lines, unit) * unit * plan->shape.columns;
     while (self->taken < end && self->count < plan->samples) {
         const int64_t most = chl_min(end - self->taken, plan->samples - self->count);
         int64_t count = plan->samples;
