@@ -147,6 +147,23 @@ size_t chl_payload_store(const chl_packing *packing, const int16_t *restrict wor
     return (size_t)(count * chl_packing_sample_bits(packing) / 8);
 }
 
+size_t chl_packing_header_bytes(const chl_packing *packing) {
+    if (packing->protocol == CHL_PROTOCOL_DCA1000)
+        return CHL_DCA1000_HEADER_BYTES + (packing->unframed ? WORD_BYTES : 0);
+    return packing->protocol == CHL_PROTOCOL_DIFI ? CHL_DIFI_PROLOGUE_BYTES : 0;
+}
+
+/* The length comes after the sequence number, as in TI's older _Raw_N.bin files. */
+void chl_dca1000_store_header(const chl_packing *packing, chl_dca1000_header header,
+                              size_t payload_bytes, uint8_t *packet) {
+    if (packing->unframed) {
+        chl_store_little(packet, WORD_BYTES, header.sequence);
+        packet += WORD_BYTES;
+        header.sequence = (uint32_t)payload_bytes;
+    }
+    chl_dca1000_store(packet, header);
+}
+
 static void put_word(uint8_t *packet, size_t word, uint32_t value) {
     store_big(packet + WORD_BYTES * word, value);
 }

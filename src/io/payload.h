@@ -22,6 +22,7 @@ typedef struct chl_packing {
     int bits;                  /* that a value of I or Q may use */
     int64_t chirps_per_group;  /* that are sent of one receiver before the next; 0 for 1 */
     int64_t receivers;         /* the channels of one chirp; 0 for a flat stream */
+    bool unframed;             /* packets go end to end, so a DCA1000's need their length too */
 } chl_packing;
 
 /* Samples whose words are mixed, so that they cannot be parted. */
@@ -38,6 +39,11 @@ int chl_packing_sample_bits(const chl_packing *packing);
  * sample's I and Q. Returns the payload's bytes. */
 size_t chl_payload_store(const chl_packing *packing, const int16_t *restrict words, int64_t count,
                          uint8_t *restrict payload);
+
+size_t chl_packing_header_bytes(const chl_packing *packing);
+
+void chl_dca1000_store_header(const chl_packing *packing, chl_dca1000_header header,
+                              size_t payload_bytes, uint8_t *packet);
 
 /* What the headers of a DIFI stream say. */
 typedef struct chl_difi_signal {
