@@ -6,11 +6,8 @@
 
 #include <string.h>
 
-static size_t header_bytes(chl_protocol protocol) {
-    return protocol == CHL_PROTOCOL_DCA1000 ? CHL_DCA1000_HEADER_BYTES
-           : protocol == CHL_PROTOCOL_DIFI  ? CHL_DIFI_PROLOGUE_BYTES
-                                            : 0;
-}
+/* In bytes. With less, `record` could not tell packets that go end to end from bare samples. */
+enum { LEAST_DCA1000_PAYLOAD = 48 };
 
 static bool has_layout(const chl_packing *packing, chl_dca1000_layout a, chl_dca1000_layout b) {
     return packing->protocol == CHL_PROTOCOL_DCA1000 &&
@@ -60,13 +57,14 @@ chl_status chl_encoder_plan_for(const chl_packing *packing, const chl_array *sha
         return chl_fail(error, CHL_INVALID, "expected at most %d channels for DIFI, found %ld",
                         CHL_MAX_SENT_STREAMS, (long)shape->channels);
     CHL_TRY(check_groups(packing, shape, error));
-    const size_t header = header_bytes(packing->protocol);
+    const size_t header = chl_packing_header_bytes(packing);
     const size_t context = difi ? 4 * CHL_DIFI_CONTEXT_WORDS : 0;
     const int64_t sample_bits = chl_packing_sample_bits(packing);
     const int64_t room = ((int64_t)packet_bytes - (int64_t)header) * 8 / sample_bits;
     const int64_t granule = granule_of(plan, room);
-    const size_t least =
-        (size_t)chl_max((int64_t)header + granule * sample_bits / 8, (int64_t)context);
+    const int64_t payload = packing->protocol == CHL_PROTOCOL_DCA1000 ? LEAST_DCA1000_PAYLOAD : 0;
+    const size_t least = (size_t)chl_max(
+        (int64_t)header + chl_max(granule * sample_bits / 8, payload), (int64_t)context);
     if (packet_bytes < least)
         return chl_fail(error, CHL_INVALID, "packet_bytes: expected %zu or more for %s, found %zu",
                         least, chl_protocol_name(packing->protocol), packet_bytes);
@@ -202,9 +200,9 @@ static void stage_frame(chl_encoder *self) {
     const chl_packing *packing = &plan->packing;
     const bool across =
         packing->receivers && has_layout(packing, CHL_DCA1000_LANES4, CHL_DCA1000_OFFSET4);
-    const bool grouped = packing->chirps_per_group > 1;
+    const bool grouped = packing->receivers > 0 && packing->chirps_per_group > 1;
     const int64_t lines = self->frame.rows * plan->shape.channels / plan->streams;
-    const int64_t unit = grouped ? chl_max(packing->chirps_per_group * packing->receivers, 1) : 1;
+    const int64_t unit = grouped ? packing->chirps_per_group * packing->receivers : 1;
     const int64_t end = chl_ceil_div(lines, unit) * unit * plan->shape.columns;
     while (self->taken < end && self->count < plan->samples) {
         const int64_t most = chl_min(end - self->taken, plan->samples - self->count);
@@ -303,15 +301,17 @@ static chl_status store_samples(chl_encoder *self, int64_t stream, uint8_t *payl
 static chl_status store_data(chl_encoder *self, uint8_t *packet, size_t *bytes, chl_error *error) {
     const chl_encoder_plan *plan = self->plan;
     const int64_t stream = plan->streams - self->data_left;
-    const size_t header = header_bytes(plan->packing.protocol);
+    const size_t header = chl_packing_header_bytes(&plan->packing);
     CHL_TRY(store_samples(self, stream, packet + header, bytes, error));
-    *bytes += header;
     if (plan->packing.protocol == CHL_PROTOCOL_DCA1000)
-        chl_dca1000_store(
-            packet, (chl_dca1000_header){(uint32_t)(self->number + 1), 4 * (uint64_t)self->first});
+        chl_dca1000_store_header(
+            &plan->packing,
+            (chl_dca1000_header){(uint32_t)(self->number + 1), 4 * (uint64_t)self->first}, *bytes,
+            packet);
     else if (plan->packing.protocol == CHL_PROTOCOL_DIFI)
         chl_difi_store_prologue(&self->signal, (chl_difi_place){stream, self->number, self->first},
                                 self->count * chl_packing_sample_bits(&plan->packing), packet);
+    *bytes += header;
     self->tally.packets++;
     if (!--self->data_left) {
         self->first += self->count;
