@@ -3,6 +3,7 @@
 
 #include "core/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool take_switch(const char *word, switches *found) {
@@ -22,6 +23,17 @@ static chl_status set_once(chl_options *options, const char *name, const char *v
     return chl_options_set(options, name, value, error);
 }
 
+static chl_status add_line(chl_options *options, const char *name, const char *value,
+                           chl_error *error) {
+    const chl_setting *earlier = chl_options_find(options, name);
+    char *lines;
+    if (asprintf(&lines, "%s%s%s", earlier ? earlier->value : "", earlier ? "\n" : "", value) < 0)
+        return chl_fail(error, CHL_FAILED, "out of memory");
+    const chl_status status = chl_options_set(options, name, lines, error);
+    free(lines);
+    return status;
+}
+
 /* Takes "--name", "--name=value" or "--name value". `next` is the following word or NULL, and
  * `*used_next` says whether it was the value. */
 static chl_status take_flag(const command *self, const char *word, const char *next,
@@ -35,12 +47,14 @@ static chl_status take_flag(const command *self, const char *word, const char *n
         CHL_TRY(chl_options_set(options, key, "", error));
         return chl_tables_check(self->job->tables, options, error);
     }
-    if (equals || option->kind == CHL_OPTION_FLAG)
-        return set_once(options, key, equals ? equals + 1 : "true", error);
-    if (!next || !strncmp(next, "--", 2))
+    if (!equals && option->kind == CHL_OPTION_FLAG)
+        return set_once(options, key, "true", error);
+    if (!equals && (!next || !strncmp(next, "--", 2)))
         return chl_fail(error, CHL_INVALID, "%s needs a value: %s", word, option->help);
-    *used_next = true;
-    return set_once(options, key, next, error);
+    *used_next = !equals;
+    const char *value = equals ? equals + 1 : next;
+    return option->kind == CHL_OPTION_LINES ? add_line(options, key, value, error)
+                                            : set_once(options, key, value, error);
 }
 
 chl_status parse_arguments(const command *self, int count, char **words, chl_options *options,

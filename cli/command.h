@@ -21,6 +21,7 @@ extern const command info_command;
 extern const command init_command;
 extern const command quality_command;
 extern const command compare_command;
+extern const command run_command;
 extern const command simulate_command;
 
 /* What the command line says, beyond the job's options. */
@@ -32,6 +33,9 @@ chl_status parse_arguments(const command *self, int count, char **words, chl_opt
                            switches *found, chl_error *error);
 
 void print_help(const command *self);
+
+/* Prints one entry of a list of options, with its help wrapped beside it. */
+void print_entry(const char *label, const char *help);
 
 /* A member of a JSON object; NAN and "" stand for one that is absent. */
 double number_at(const json_t *object, const char *key);

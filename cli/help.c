@@ -7,7 +7,7 @@
 
 enum { HELP_COLUMN = 32, LINE_WIDTH = 100 };
 
-static void print_entry(const char *label, const char *help) {
+void print_entry(const char *label, const char *help) {
     int column = printf("  %s", label);
     while (*help) {
         const int length = (int)strcspn(help, " ");

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 static const command *const commands[] = {
-    &focus_command, &simulate_command, &init_command,    &info_command,
-    &bench_command, &quality_command,  &compare_command,
+    &focus_command, &simulate_command, &run_command,     &init_command,
+    &info_command,  &bench_command,    &quality_command, &compare_command,
 };
 
 double number_at(const json_t *object, const char *key) {
@@ -68,6 +68,11 @@ static void show_warning(void *drawn, const char *text) {
     fprintf(stderr, "chirpline: warning: %s\n", text);
 }
 
+static void show_notice(void *drawn, const char *text) {
+    clear_bar(drawn);
+    fprintf(stderr, "chirpline: %s\n", text);
+}
+
 /* When the first signal came, in milliseconds; 0 before. */
 static atomic_llong signalled_ms;
 
@@ -85,7 +90,7 @@ static void note_signal(int number) {
     }
 }
 
-/* Only an endless job asks, so signals still end any other at once. */
+/* Only a job that streams asks, so signals still end any other at once. */
 static int stopping(void *user) {
     static atomic_flag listening = ATOMIC_FLAG_INIT;
     (void)user;
@@ -106,15 +111,21 @@ static chl_status run_job(const command *self, const chl_options *options, const
         return chl_fail(error, CHL_INVALID, "--json and -o - both need standard output");
     bool drawn = false;
     const bool bar = isatty(STDERR_FILENO) && !found->quiet;
-    const chl_observer observer = {show_warning, bar ? draw_bar : NULL, &drawn, stopping};
+    const chl_observer observer = {show_warning, bar ? draw_bar : NULL, &drawn, stopping,
+                                   found->quiet ? NULL : show_notice};
     json_t *result;
     const chl_status status = chl_job_execute(self->job, options, &observer, &result, error);
     clear_bar(&drawn);
+    /* A pipeline's file can take standard output too. */
+    FILE *out = (streaming && json_object_get(result, "output")) ||
+                        json_is_true(json_object_get(result, "uses_standard_output"))
+                    ? stderr
+                    : stdout;
     if (result && found->json) {
-        json_dumpf(result, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-        putchar('\n');
+        json_dumpf(result, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+        fputc('\n', out);
     } else if (result && !found->quiet) {
-        self->print(result, streaming && json_object_get(result, "output") ? stderr : stdout);
+        self->print(result, out);
     }
     json_decref(result);
     return status;

@@ -52,11 +52,14 @@ typedef struct chl_frame {
     int64_t first_row; /* of this frame in its stream: the first pulse, for echoes */
     double time_s;     /* of that row */
     double due_s;      /* when, on the same clock, the last sample that it needs exists */
-    int64_t length;    /* of the stream, once that is known; until then CHL_ENDLESS */
-    int64_t skipped;   /* frames that were dropped just before this one */
-    bool gap;          /* some of it is, or was made from, zeros that stand in for lost samples */
-    bool end;          /* no frame follows. A stream that is stopped may end without this. */
-    int32_t buffer;    /* which of a source's own buffers it is in */
+    /* When that sample really came, on CLOCK_MONOTONIC; latency runs from here. A live source may
+     * set it, and otherwise the runtime does. */
+    double arrived_s;
+    int64_t length;  /* of the stream, once that is known; until then CHL_ENDLESS */
+    int64_t skipped; /* frames that were dropped just before this one */
+    bool gap;        /* some of it is, or was made from, zeros that stand in for lost samples */
+    bool end;        /* no frame follows. A stream that is stopped may end without this. */
+    int32_t buffer;  /* which of a source's own buffers it is in */
     /* Only on a source's own frames, in order, and with room for the layout's max_marks: */
     chl_mark *marks;
     int64_t mark_count;

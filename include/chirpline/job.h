@@ -4,14 +4,16 @@
 
 #include "chirpline/options.h"
 
-/* Hears about a running job. Any function may be NULL. They may be called from any thread; the
- * first two are never called at once. */
+/* Hears about a running job. Any function may be NULL. They may be called from any thread; only
+ * `stopping` is ever called while another is. */
 typedef struct chl_observer {
     void (*warning)(void *user, const char *text);
     void (*progress)(void *user, double fraction);
     void *user;
-    /* Asked after each frame of an endless job, which ends cleanly once this is not 0. */
+    /* Asked often by a job that streams, which ends cleanly once this is not 0. */
     int (*stopping)(void *user);
+    /* News that is no warning, such as that a job is now listening. */
+    void (*notice)(void *user, const char *text);
 } chl_observer;
 
 /* Runs the job `name`. On CHL_OK and CHL_UNMET, `*json` is the summary that --json prints;

@@ -84,7 +84,10 @@ typedef struct chl_operator {
     const char *summary;          /* one line */
     const char *inputs, *outputs; /* the ports' names, as in "a|b"; NULL for none */
     bool blocking;                /* it waits on I/O, so it gets a thread of its own */
-    const chl_option *options;    /* the table that fills its config struct, or NULL */
+    /* It has inputs, but makes frames by its own clock, as a source does. Only latest and feedback
+     * links lead into it. */
+    bool clocked;
+    const chl_option *options; /* the table that fills its config struct, or NULL */
     size_t config_bytes, plan_bytes;
     /* `plan` and `layout` start zeroed, and `config` outlives them. In a pipeline with feedback it
      * is called twice, and the first time an input that is fed back is all zero. */

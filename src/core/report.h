@@ -13,7 +13,8 @@ typedef struct chl_report {
     json_t *warnings;             /* an array that keeps them for the result; may be NULL */
 } chl_report;
 
-/* Both accept a NULL report. Call them from one thread at a time. */
+/* These accept a NULL report. Call them from one thread at a time. */
+void chl_notice(chl_report *report, const char *format, ...) CHL_PRINTF(2, 3);
 void chl_warn(chl_report *report, const char *format, ...) CHL_PRINTF(2, 3);
 void chl_progress(chl_report *report, double fraction);
 
@@ -22,5 +23,8 @@ bool chl_stopping(const chl_report *report);
 
 /* Seconds on a clock that never steps. */
 double chl_now_s(void);
+
+/* Until a time on that clock, whatever signals come. */
+void chl_sleep_until(double time_s);
 
 #endif

@@ -33,6 +33,11 @@ typedef struct chl_gpu {
     void (*free)(chl_space space, void *memory);
     /* Enqueues a copy of the used bytes of the rows of `from`, between any two spaces. */
     chl_status (*copy)(const chl_array *to, const chl_array *from, void *stream, chl_error *error);
+    /* Enqueues zeros for them. */
+    chl_status (*clear)(const chl_array *rows, void *stream, chl_error *error);
+    /* Makes someone else's host memory pinned, until `unpin`. */
+    chl_status (*pin)(void *memory, size_t bytes, chl_error *error);
+    void (*unpin)(void *memory);
 
     chl_status (*stream_create)(void **stream, chl_error *error);
     chl_status (*stream_wait)(void *stream, void *event, chl_error *error);
@@ -45,6 +50,13 @@ typedef struct chl_gpu {
     chl_status (*event_finish)(void *event, chl_error *error);
     chl_status (*event_seconds)(void *from, void *to, double *seconds, chl_error *error);
     void (*event_destroy)(void *event);
+
+    /* What the thread enqueues on the stream between the first two calls, events included, is not
+     * run but kept as a graph. End every capture that began. */
+    chl_status (*capture_begin)(void *stream, chl_error *error);
+    chl_status (*capture_end)(void *stream, void **graph, chl_error *error);
+    chl_status (*graph_launch)(void *graph, void *stream, chl_error *error);
+    void (*graph_destroy)(void *graph);
 } chl_gpu;
 
 /* The module exports its table as `const chl_gpu chl_cuda_gpu`. */

@@ -91,6 +91,23 @@ static chl_status copy(const chl_array *to, const chl_array *from, void *stream,
     return chl_cuda_status(result, "copy", error);
 }
 
+static chl_status clear(const chl_array *rows, void *stream, chl_error *error) {
+    const size_t width = chl_array_used_row_bytes(rows), pitch = (size_t)rows->row_bytes;
+    if (!width || !rows->rows)
+        return CHL_OK;
+    const size_t bytes = (size_t)(rows->rows - 1) * pitch + width; /* padding may be cleared too */
+    return chl_cuda_status(cudaMemsetAsync(rows->data, 0, bytes, stream), "clear memory", error);
+}
+
+static chl_status pin(void *memory, size_t bytes, chl_error *error) {
+    return chl_cuda_status(cudaHostRegister(memory, bytes, cudaHostRegisterPortable),
+                           "pin a source's buffer", error);
+}
+
+static void unpin(void *memory) {
+    forget(cudaHostUnregister(memory));
+}
+
 static chl_status stream_create(void **stream, chl_error *error) {
     cudaStream_t created;
     CHL_CUDA_TRY(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking), "create a stream",
@@ -122,7 +139,13 @@ static chl_status event_create(void **event, chl_error *error) {
 }
 
 static chl_status event_record(void *event, void *stream, chl_error *error) {
-    return chl_cuda_status(cudaEventRecord(event, stream), "record an event", error);
+    /* Unless it is called external, a captured event only orders the graph's own nodes. */
+    enum cudaStreamCaptureStatus capture;
+    CHL_CUDA_TRY(cudaStreamIsCapturing(stream, &capture), "record an event", error);
+    const unsigned flags =
+        capture == cudaStreamCaptureStatusNone ? cudaEventRecordDefault : cudaEventRecordExternal;
+    return chl_cuda_status(cudaEventRecordWithFlags(event, stream, flags), "record an event",
+                           error);
 }
 
 static chl_status event_finish(void *event, chl_error *error) {
@@ -141,6 +164,32 @@ static void event_destroy(void *event) {
         forget(cudaEventDestroy(event));
 }
 
+static chl_status capture_begin(void *stream, chl_error *error) {
+    return chl_cuda_status(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal),
+                           "capture a graph", error);
+}
+
+static chl_status capture_end(void *stream, void **graph, chl_error *error) {
+    cudaGraph_t captured;
+    CHL_CUDA_TRY(cudaStreamEndCapture(stream, &captured), "capture a graph", error);
+    cudaGraphExec_t ready;
+    const cudaError_t result = cudaGraphInstantiate(&ready, captured, 0);
+    forget(cudaGraphDestroy(captured));
+    CHL_CUDA_TRY(result, "prepare a graph", error);
+    *graph = ready;
+    /* Otherwise the first launch pays for this. */
+    return chl_cuda_status(cudaGraphUpload(ready, stream), "prepare a graph", error);
+}
+
+static chl_status graph_launch(void *graph, void *stream, chl_error *error) {
+    return chl_cuda_status(cudaGraphLaunch(graph, stream), "launch a graph", error);
+}
+
+static void graph_destroy(void *graph) {
+    if (graph)
+        forget(cudaGraphExecDestroy(graph));
+}
+
 CHL_MODULE_EXPORT const chl_gpu chl_cuda_gpu = {
     .count = count_gpus,
     .describe = describe,
@@ -148,6 +197,9 @@ CHL_MODULE_EXPORT const chl_gpu chl_cuda_gpu = {
     .alloc = alloc,
     .free = release,
     .copy = copy,
+    .clear = clear,
+    .pin = pin,
+    .unpin = unpin,
     .stream_create = stream_create,
     .stream_wait = stream_wait,
     .stream_finish = stream_finish,
@@ -157,4 +209,8 @@ CHL_MODULE_EXPORT const chl_gpu chl_cuda_gpu = {
     .event_finish = event_finish,
     .event_seconds = event_seconds,
     .event_destroy = event_destroy,
+    .capture_begin = capture_begin,
+    .capture_end = capture_end,
+    .graph_launch = graph_launch,
+    .graph_destroy = graph_destroy,
 };

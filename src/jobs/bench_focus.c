@@ -42,7 +42,7 @@ static chl_array *samples_of(chl_frame *frame) {
 
 static chl_status focus_block(void *work, chl_error *error) {
     bench *self = work;
-    return chl_instance_process(&self->instance, self->in, self->out, NULL, error);
+    return chl_instance_process(&self->instance, self->in, self->out, error);
 }
 
 static chl_status copy_block(void *work, chl_error *error) {
@@ -106,12 +106,10 @@ static chl_status fill_input(bench *self, chl_error *error) {
     return status;
 }
 
-static chl_status take_frame(bench *self, chl_ring *ring, const chl_link *link, chl_frame **frame,
+static chl_status take_frame(bench *self, chl_ring *ring, const chl_step *step, chl_frame **frame,
                              chl_error *error) {
-    chl_slot *slot;
-    CHL_TRY(chl_ring_create(ring, link, &self->config->device, error));
-    CHL_TRY(chl_ring_reserve(ring, &self->instance.context, &slot, error));
-    *frame = &slot->frame;
+    CHL_TRY(chl_ring_create(ring, step, 0, NULL, &self->config->device, error));
+    *frame = &chl_ring_take(ring)->frame;
     return CHL_OK;
 }
 
@@ -121,17 +119,20 @@ static chl_status set_up(bench *self, chl_algorithm algorithm, chl_error *error)
                                       .radar = &radar};
     const chl_focus_config focus = {.algorithm = algorithm, .window = "none", .unpadded = true};
     const chl_sink_config sink = {0};
-    const chl_stage stages[] = {{&chl_source_operator, &source, false},
-                                {&chl_focus_operator, &focus, self->config->device.gpu != NULL},
-                                {&chl_sink_operator, &sink, false}};
-    CHL_TRY(chl_schedule_compile(stages, CHL_COUNT(stages), 1, &self->schedule, error));
+    const chl_stage stages[] = {
+        {&chl_source_operator, &source, .on_gpu = false},
+        {&chl_focus_operator, &focus, .on_gpu = self->config->device.gpu != NULL},
+        {&chl_sink_operator, &sink, .on_gpu = false}};
+    CHL_TRY(chl_schedule_chain(stages, CHL_COUNT(stages), 1, &self->schedule, error));
     const chl_step *step = chl_schedule_find(&self->schedule, &chl_focus_operator);
-    if (step[-1].out.slot_bytes + step->out.slot_bytes > self->config->device.memory_bytes)
+    if (step[-1].rings->slot_bytes + step->rings->slot_bytes > self->config->device.memory_bytes)
         return chl_fail(error, CHL_INVALID, "--size %ld: two such blocks do not fit in %zu MiB",
                         (long)size, self->config->device.memory_bytes / CHL_MIB);
-    CHL_TRY(chl_instance_create(&self->instance, step, &self->config->device, error));
-    CHL_TRY(take_frame(self, &self->in_ring, &step[-1].out, &self->in, error));
-    CHL_TRY(take_frame(self, &self->out_ring, &step->out, &self->out, error));
+    CHL_TRY(
+        chl_instance_create(&self->instance, &self->schedule, step, &self->config->device, error));
+    CHL_TRY(chl_instance_start(&self->instance, error));
+    CHL_TRY(take_frame(self, &self->in_ring, step - 1, &self->in, error));
+    CHL_TRY(take_frame(self, &self->out_ring, step, &self->out, error));
     if (!self->config->device.gpu)
         CHL_TRY(chl_fft_create(size, CHL_FFT_MEASURE, &self->fft, error));
     return fill_input(self, error);

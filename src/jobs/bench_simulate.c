@@ -69,11 +69,12 @@ typedef struct trial {
 } trial;
 
 static chl_status compile(trial *self, const variant *off, chl_error *error) {
-    const chl_stage stages[] = {{&chl_simulate_operator, &self->config, self->device.gpu != NULL},
-                                {&clock_operator, &self->times, false}};
+    const chl_stage stages[] = {
+        {&chl_simulate_operator, &self->config, .on_gpu = self->device.gpu != NULL},
+        {&clock_operator, &self->times, .on_gpu = false}};
     self->config.unfused = off->unfused;
-    CHL_TRY(chl_schedule_compile(stages, CHL_COUNT(stages), off->unpipelined ? 1 : 2,
-                                 &self->schedule, error));
+    CHL_TRY(chl_schedule_chain(stages, CHL_COUNT(stages), off->unpipelined ? 1 : 2, &self->schedule,
+                               error));
     self->schedule.steps[0].unpacked = off->unpacked;
     if (off->unsliced)
         chl_schedule_slice(&self->schedule, 0);
@@ -84,7 +85,7 @@ static chl_status time_runs(trial *self, int64_t repeats, chl_error *error) {
     double totals_s[CHL_MAX_REPEATS + 1], firsts_s[CHL_MAX_REPEATS + 1];
     for (int64_t i = 0; i <= repeats; i++) {
         const double start_s = chl_now_s();
-        CHL_TRY(chl_executor_run(self->executor, NULL, error));
+        CHL_TRY(chl_executor_run(self->executor, error));
         totals_s[i] = self->times.last_s - start_s;
         firsts_s[i] = self->times.first_s - start_s;
     }
@@ -98,7 +99,8 @@ static chl_status time_runs(trial *self, int64_t repeats, chl_error *error) {
 static chl_status run_trial(trial *self, const variant *off, int64_t repeats, chl_error *error) {
     const double start_s = chl_now_s();
     CHL_TRY(compile(self, off, error));
-    CHL_TRY(chl_executor_create(&self->schedule, &self->device, &self->executor, error));
+    CHL_TRY(
+        chl_executor_create(&self->schedule, &self->device, NULL, NULL, &self->executor, error));
     self->setup_s = chl_now_s() - start_s;
     const chl_status status = time_runs(self, repeats, error);
     chl_executor_destroy(self->executor);
@@ -114,15 +116,16 @@ typedef struct resident {
 
 static chl_status make_frame(void *work, chl_error *error) {
     resident *self = work;
-    return chl_instance_process(&self->instance, NULL, &self->slot->frame, NULL, error);
+    return chl_instance_process(&self->instance, NULL, &self->slot->frame, error);
 }
 
 static chl_status time_resident(resident *self, const trial *of, int64_t repeats, double *seconds,
                                 chl_error *error) {
     const chl_step *step = &of->schedule.steps[0];
-    CHL_TRY(chl_instance_create(&self->instance, step, &of->device, error));
-    CHL_TRY(chl_ring_create(&self->ring, &step->out, &of->device, error));
-    CHL_TRY(chl_ring_reserve(&self->ring, &self->instance.context, &self->slot, error));
+    CHL_TRY(chl_instance_create(&self->instance, &of->schedule, step, &of->device, error));
+    CHL_TRY(chl_instance_start(&self->instance, error));
+    CHL_TRY(chl_ring_create(&self->ring, step, 0, NULL, &of->device, error));
+    self->slot = chl_ring_take(&self->ring);
     return chl_bench_median(&self->instance.context, make_frame, self, repeats, seconds, error);
 }
 

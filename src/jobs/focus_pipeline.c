@@ -24,14 +24,15 @@ const chl_stripmap *chl_focus_plan_of(const chl_schedule *schedule) {
 
 static chl_status compile(const chl_focus_pipeline *pipeline, bool on_gpu, int slots,
                           chl_schedule *schedule, chl_error *error) {
-    chl_stage stages[4] = {{&chl_source_operator, &pipeline->source, false},
-                           {&chl_focus_operator, &pipeline->focus, on_gpu}};
+    chl_stage stages[4] = {{&chl_source_operator, &pipeline->source, .on_gpu = false},
+                           {&chl_focus_operator, &pipeline->focus, .on_gpu = on_gpu}};
     int count = 2;
     if (pipeline->multilook.looks)
-        stages[count++] = (chl_stage){&chl_multilook_operator, &pipeline->multilook, false};
-    stages[count++] = (chl_stage){&chl_sink_operator, &pipeline->sink, false};
+        stages[count++] =
+            (chl_stage){&chl_multilook_operator, &pipeline->multilook, .on_gpu = false};
+    stages[count++] = (chl_stage){&chl_sink_operator, &pipeline->sink, .on_gpu = false};
     chl_schedule_destroy(schedule);
-    return chl_schedule_compile(stages, count, slots, schedule, error);
+    return chl_schedule_chain(stages, count, slots, schedule, error);
 }
 
 static size_t bytes_without_scratch(const chl_focus_pipeline *pipeline,

@@ -3,16 +3,94 @@
 #define CHL_JOBS_PIPELINE_H
 
 #include "jobs/stage_type.h"
+#include "stream/batch.h"
 
 /* What any job that streams takes: unpaced, frames, duration_s and trace. */
 extern const chl_option chl_stream_options[];
 
-/* Runs stages in a row, each named after its type, through blocking links of `depth` frames. Each
- * takes what it knows from `options`, as do chl_stream_options and, if `device` is set,
- * chl_device_options; otherwise all is on the CPU. It adds what `run` gives to `result`: elapsed_s,
- * frames, stages, links, results and so on. A signal ends it cleanly. */
+/* What a pipeline file adds: deadline_s, batch, memory and lock_memory. */
+extern const chl_option chl_pipeline_options[];
+
+typedef struct chl_pipeline_settings {
+    bool unpaced, lock_memory;
+    int64_t frames;
+    double duration_s, deadline_s, batch;
+    const char *trace;
+    size_t memory;
+} chl_pipeline_settings;
+
+/* What any stage has beside its own options. All zeros is the default. */
+typedef struct chl_placement {
+    const char *type, *device, *group;
+    int64_t priority;
+    double deadline_s;
+    bool no_deadline;
+    void *opened; /* not an option: a config that the caller has opened, and will close */
+} chl_placement;
+
+extern const chl_option chl_placement_options[];
+
+typedef struct chl_member {
+    chl_name name;
+    chl_stage_type type;
+    const chl_option *own_tables[2]; /* for a type that is only an operator */
+    chl_options *options;
+    void *config;
+    bool borrowed; /* that config */
+} chl_member;
+
+typedef struct chl_pipeline {
+    chl_options *options; /* the settings', and chl_device_options */
+    chl_pipeline_settings settings;
+    chl_report *report;
+    chl_device device;
+    bool sought_gpu;
+    chl_graph graph; /* of the arrays below */
+    chl_member members[CHL_MAX_STAGES];
+    chl_stage stages[CHL_MAX_STAGES];
+    chl_edge edges[CHL_MAX_EDGES];
+    chl_group groups[CHL_MAX_GROUPS]; /* the first is "main", for stages that name none */
+    chl_name group_names[CHL_MAX_GROUPS];
+    chl_batch_choice batch; /* if it was chosen */
+    chl_schedule schedule;
+} chl_pipeline;
+
+/* Takes both tables of settings, and chl_device_options, from `options`. Destroy the pipeline even
+ * if this fails. */
+chl_status chl_pipeline_create(const chl_options *options, chl_report *report,
+                               chl_pipeline **pipeline, chl_error *error);
+
+/* Opens a stage with a copy of `options`, which may hold settings that are not its own. */
+chl_status chl_pipeline_add(chl_pipeline *pipeline, const char *name, const chl_stage_type *type,
+                            const chl_options *options, const chl_placement *placement,
+                            chl_error *error);
+
+/* `edge` is between stages, numbered as they were added. */
+chl_status chl_pipeline_link(chl_pipeline *pipeline, chl_edge edge, chl_error *error);
+
+/* Does every check that needs nothing to be started, and chooses the batch. */
+chl_status chl_pipeline_compile(chl_pipeline *pipeline, chl_error *error);
+
+/* Adds to `result` what the compiled pipeline is. */
+void chl_pipeline_describe(const chl_pipeline *pipeline, json_t *result);
+
+/* Runs it, and adds that and what it did: elapsed_s, frames, stages, links, results and so on. A
+ * signal ends it cleanly. */
+chl_status chl_pipeline_run(chl_pipeline *pipeline, json_t *result, chl_error *error);
+
+/* Accepts NULL. */
+void chl_pipeline_destroy(chl_pipeline *pipeline);
+
+/* All of that for stages in a row, each named after its type, with blocking links of `depth`
+ * frames. Each takes what it knows from `options`. Unless that has a `device`, all is on the CPU.
+ */
 chl_status chl_pipeline_run_chain(const chl_stage_type *const *types, int count, int depth,
                                   const chl_options *options, chl_report *report, json_t *result,
                                   chl_error *error);
+
+/* The same, where a stage whose entry in `configs` is not NULL is already open. */
+chl_status chl_pipeline_run_opened(const chl_stage_type *const *types, void *const *configs,
+                                   int count, int depth, const chl_options *options,
+                                   chl_report *report, json_t *result, chl_error *error);
 
 #endif

@@ -52,7 +52,8 @@ static chl_status plan_focus(chl_plan *plan, const chl_options *options, const c
                             .radar = &plan->radar};
     pipeline->sink.array = &plan->output;
     CHL_TRY(chl_focus_pipeline_compile(pipeline, &plan->schedule, error));
-    return chl_executor_create(&plan->schedule, &pipeline->device, &plan->executor, error);
+    return chl_executor_create(&plan->schedule, &pipeline->device, NULL, NULL, &plan->executor,
+                               error);
 }
 
 chl_status chl_plan_create(const char *name, const chl_options *options, const chl_array *input,
@@ -92,7 +93,7 @@ chl_status chl_plan_execute(chl_plan *plan, const chl_array *input, const chl_ar
     CHL_TRY(check_array("output", output, &image, error));
     plan->input = *input;
     plan->output = *output;
-    return chl_executor_run(plan->executor, NULL, error);
+    return chl_executor_run(plan->executor, error);
 }
 
 void chl_plan_destroy(chl_plan *plan) {

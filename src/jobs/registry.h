@@ -10,6 +10,7 @@ extern const chl_job chl_info_job;
 extern const chl_job chl_init_job;
 extern const chl_job chl_quality_job;
 extern const chl_job chl_compare_job;
+extern const chl_job chl_run_job;
 extern const chl_job chl_simulate_job;
 
 chl_status chl_registry_job(const char *name, const chl_job **job, chl_error *error);

@@ -166,9 +166,10 @@ static chl_status plan(job_state *job, chl_error *error) {
     job->sink.path = job->settings.output;
     job->sink.description = job->description;
     job->sink.tally = &job->tally;
-    const chl_stage stages[] = {{&chl_simulate_operator, &job->simulate, job->device.gpu != NULL},
-                                {&chl_echo_sink_operator, &job->sink, false}};
-    CHL_TRY(chl_schedule_compile(stages, CHL_COUNT(stages), 2, &job->schedule, error));
+    const chl_stage stages[] = {
+        {&chl_simulate_operator, &job->simulate, .on_gpu = job->device.gpu != NULL},
+        {&chl_echo_sink_operator, &job->sink, .on_gpu = false}};
+    CHL_TRY(chl_schedule_chain(stages, CHL_COUNT(stages), 2, &job->schedule, error));
     return describe(job, error);
 }
 

@@ -182,5 +182,8 @@ static void close_stage(void *opened) {
 
 static const chl_option *const tables[] = {chl_read_options, chl_reader_options, NULL};
 
-const chl_stage_type chl_read_stage = {&chl_playback_operator, tables, sizeof(config), open_stage,
-                                       close_stage};
+const chl_stage_type chl_read_stage = {.op = &chl_playback_operator,
+                                       .tables = tables,
+                                       .config_bytes = sizeof(config),
+                                       .open = open_stage,
+                                       .close = close_stage};

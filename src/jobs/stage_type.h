@@ -18,7 +18,12 @@ typedef struct chl_stage_type {
     chl_status (*open)(const chl_options *options, chl_report *report, void *config,
                        chl_error *error);
     void (*close)(void *config); /* optional; called even if `open` failed */
+    /* Optional: further files that it reads, as the `path` of each setting. */
+    const chl_options *(*inputs)(const void *config);
 } chl_stage_type;
+
+/* Refuses a name that could not stand as it is in a link, a DOT file or a trace. */
+chl_status chl_check_name(const char *name, chl_error *error);
 
 /* Finds a built-in or registered stage, or suggests the nearest name. */
 chl_status chl_stage_find(const char *name, chl_stage_type *type, chl_error *error);

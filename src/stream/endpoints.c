@@ -4,13 +4,9 @@
 #include "core/numeric.h"
 #include "io/writer.h"
 #include "radar/physics.h"
+#include "stream/basic.h"
 
 #include <string.h>
-
-static void copy_rows(const chl_array *to, const chl_array *from) {
-    for (int64_t row = 0; row < from->rows; row++)
-        memcpy(chl_array_row(to, row), chl_array_row(from, row), chl_array_used_row_bytes(from));
-}
 
 static chl_status plan_source(const void *config, const chl_port *in, void *plan,
                               chl_layout *layout, chl_error *error) {
@@ -33,17 +29,8 @@ static chl_status plan_source(const void *config, const chl_port *in, void *plan
     return CHL_OK;
 }
 
-/* A source keeps no state of its own. */
-static chl_status create_source(const void *plan, struct chl_context *context, void **state,
-                                chl_error *error) {
-    (void)context, (void)error;
-    *state = (void *)plan;
-    return CHL_OK;
-}
-
-static chl_status read_rows(void *state, struct chl_context *context, const chl_frame *in,
-                            const chl_frame *out, const void *parameters, chl_error *error) {
-    (void)context, (void)in, (void)parameters;
+static chl_status read_rows(void *state, chl_context *context, chl_frame *out, chl_error *error) {
+    (void)context;
     const chl_source_config *source = state;
     const chl_array *samples = &out->fields[CHL_FIELD_SAMPLES];
     if (source->gain)
@@ -53,11 +40,11 @@ static chl_status read_rows(void *state, struct chl_context *context, const chl_
         return chl_reader_read(source->reader, source->first_row + out->first_row,
                                source->first_column, samples, error);
     const chl_array rows = chl_array_rows(source->array, out->first_row, samples->rows);
-    copy_rows(samples, &rows);
+    chl_array_copy(samples, &rows);
     return CHL_OK;
 }
 
-static const chl_backend source_cpu = {.create = create_source, .execute = read_rows};
+static const chl_backend source_cpu = {.create = chl_create_stateless, .read = read_rows};
 
 const chl_operator chl_source_operator = {
     CHL_OPERATOR("read"), CHL_SOURCE_PORTS,
@@ -86,7 +73,7 @@ static chl_status plan_sink(const void *config, const chl_port *in, void *planne
     return CHL_OK;
 }
 
-static chl_status create_sink(const void *planned, struct chl_context *context, void **state,
+static chl_status create_sink(const void *planned, chl_context *context, void **state,
                               chl_error *error) {
     (void)context;
     const sink_plan *plan = planned;
@@ -99,7 +86,7 @@ static chl_status create_sink(const void *planned, struct chl_context *context, 
     return chl_writer_open(plan->config.path, plan->rows, plan->columns, &self->writer, error);
 }
 
-static chl_status write_rows(void *state, struct chl_context *context, const chl_frame *in,
+static chl_status write_rows(void *state, chl_context *context, const chl_frame *in,
                              const chl_frame *out, const void *parameters, chl_error *error) {
     (void)context, (void)out, (void)parameters;
     const sink *self = state;
@@ -112,7 +99,7 @@ static chl_status write_rows(void *state, struct chl_context *context, const chl
     chl_array kept = *samples;
     kept.data = (char *)kept.data + (size_t)self->config->first_column * chl_type_bytes(kept.type);
     kept.columns = rows.columns;
-    copy_rows(&rows, &kept);
+    chl_array_copy(&rows, &kept);
     return CHL_OK;
 }
 

@@ -1,225 +1,237 @@
-#include "stream/executor.h"
-
+/* Makes an executor from a schedule, and takes it through a run. */
 #include "core/memory.h"
 #include "core/numeric.h"
-#include "stream/instance.h"
-#include "stream/ring.h"
+#include "stream/noise.h"
+#include "stream/runtime.h"
 
-#include <stdatomic.h>
+#include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 
-typedef struct worker {
-    chl_executor *executor;
-    chl_instance instance;
-    chl_ring *in, out; /* a source has no `in`, and a sink's `out` stays zeroed */
-    pthread_t thread;
-} worker;
-
-struct chl_executor {
-    const chl_schedule *schedule;
-    chl_device device;
-    chl_report *report;
-    worker workers[CHL_MAX_STEPS];
-    atomic_int status; /* of the first step to fail, which alone writes `error` */
-    chl_error error;
-};
-
-/* Starts `frame` with the rows that it shares with `previous`, which may be in the same slot. */
-static int64_t carry_overlap(const chl_frame *previous, const chl_frame *frame) {
-    const int64_t skipped = frame->first_row - previous->first_row;
-    const int64_t shared = chl_max(previous->fields[CHL_FIELD_SAMPLES].rows - skipped, 0);
-    for (int field = 0; field < CHL_FIELDS && shared; field++)
-        if (frame->fields[field].type)
-            memmove(frame->fields[field].data, chl_array_row(&previous->fields[field], skipped),
-                    (size_t)(shared * frame->fields[field].row_bytes));
-    return shared;
+static chl_actor *first_of_run(chl_executor *executor, int step) {
+    while (executor->schedule->steps[step].follows)
+        step = executor->schedule->links[executor->schedule->steps[step].inputs[0]].edge.from;
+    return &executor->actors[step];
 }
 
-/* A reader gives each row once, in order; the overlap comes from the frame before. */
-static chl_status read_rows(chl_instance *reader, const chl_frame *previous, const chl_frame *frame,
-                            chl_error *error) {
-    const int64_t rows = frame->fields[CHL_FIELD_SAMPLES].rows,
-                  shared = carry_overlap(previous, frame);
-    const chl_frame fresh =
-        chl_frame_rows(frame, shared, rows - shared, &reader->step->layout.out->grid);
-    return rows > shared ? reader->backend->execute(reader->state, &reader->context, NULL, &fresh,
-                                                    NULL, error)
-                         : CHL_OK;
-}
-
-/* `in` is NULL for a source that computes. */
-static chl_status process(worker *self, const chl_slot *in, chl_slot *out, chl_error *error) {
-    const chl_context *context = &self->instance.context;
-    /* The slot's parameter block is about to be rewritten, and the GPU may not have fetched it. */
-    if (context->stream && self->instance.parameters)
-        CHL_TRY(context->device.gpu->event_finish(out->written, error));
-    void *const *slices = self->out.link->sliced ? out->slices : NULL;
-    if (in && self->in->link->sliced)
-        slices = in->slices;
-    return chl_instance_process(&self->instance, in ? &in->frame : NULL, &out->frame, slices,
-                                error);
-}
-
-static chl_status run_source(worker *self, chl_error *error) {
-    const chl_schedule *schedule = self->executor->schedule;
-    const chl_region region = schedule->region;
-    chl_instance *source = &self->instance;
-    const chl_port *port = source->step->layout.out;
-    chl_frame previous = {0};
-    for (int64_t sequence = 0; !previous.end; sequence++) {
-        chl_slot *slot;
-        CHL_TRY(chl_ring_reserve(&self->out, &source->context, &slot, error));
-        const int64_t first = chl_clamp(sequence * region.hop - region.before, 0, port->length);
-        const int64_t end = chl_min((sequence + 1) * region.hop + region.after, port->length);
-        slot->frame = chl_frame_rows(&slot->frame, 0, end - first, &port->grid);
-        slot->frame.first_row = first;
-        slot->frame.time_s = port->grid.first_time_s + (double)first * port->grid.time_step_s;
-        slot->frame.end = sequence + 1 == schedule->frames;
-        CHL_TRY(source->parameters ? process(self, NULL, slot, error)
-                                   : read_rows(source, &previous, &slot->frame, error));
-        if (port->length == CHL_ENDLESS)
-            slot->frame.end = chl_stopping(self->executor->report);
-        previous = slot->frame;
-        CHL_TRY(chl_ring_commit(&self->out, &source->context, error));
+static chl_status connect(chl_executor *executor, chl_error *error) {
+    const chl_schedule *schedule = executor->schedule;
+    for (int i = 0; i < schedule->link_count; i++) {
+        const chl_edge *edge = &schedule->links[i].edge;
+        chl_queue *queue = &executor->queues[i];
+        *queue = (chl_queue){.link = &schedule->links[i],
+                             .from = first_of_run(executor, edge->from),
+                             .to = &executor->actors[edge->to],
+                             .ring = &executor->actors[edge->from].rings[edge->from_port],
+                             .slots = chl_alloc((size_t)edge->depth, sizeof(chl_slot *), error)};
+        chl_actor *from = queue->from;
+        if (!queue->slots || (!from->out && !(from->out = chl_alloc((size_t)schedule->link_count,
+                                                                    sizeof(chl_queue *), error))))
+            return CHL_FAILED;
+        queue->to->in[edge->to_port] = queue;
+        if (!queue->link->fused)
+            from->out[from->out_count++] = queue;
     }
     return CHL_OK;
 }
 
-static chl_status pass_on(worker *self, const chl_slot *in, chl_error *error) {
-    chl_slot *out;
-    CHL_TRY(chl_ring_reserve(&self->out, &self->instance.context, &out, error));
-    CHL_TRY(process(self, in, out, error));
-    return chl_ring_commit(&self->out, &self->instance.context, error);
-}
-
-static bool is_endless(const chl_schedule *schedule) {
-    return schedule->steps[0].layout.out->length == CHL_ENDLESS;
-}
-
-static chl_status consume(worker *self, const chl_frame *in, chl_error *error) {
-    chl_instance *sink = &self->instance;
-    CHL_TRY(sink->backend->execute(sink->state, &sink->context, in, NULL, NULL, error));
-    if (!is_endless(self->executor->schedule))
-        chl_progress(self->executor->report,
-                     (double)(in->sequence + 1) / (double)self->executor->schedule->frames);
-    return CHL_OK;
-}
-
-static chl_status run_step(worker *self, chl_error *error) {
-    const chl_device *device = &self->executor->device;
-    const chl_context *context = &self->instance.context;
-    if (device->gpu)
-        CHL_TRY(device->gpu->select(device->index, error));
-    if (!self->in)
-        return run_source(self, error);
-    for (bool ended = false; !ended;) {
-        chl_slot *slot;
-        CHL_TRY(chl_ring_acquire(self->in, context, &slot, error));
-        ended = slot->frame.end;
-        CHL_TRY(self->out.link ? pass_on(self, slot, error) : consume(self, &slot->frame, error));
-        CHL_TRY(chl_ring_release(self->in, context, error));
+static chl_status create_instance(chl_actor *actor, chl_error *error) {
+    chl_executor *executor = actor->executor;
+    const chl_step *step = actor->step;
+    chl_device device = executor->device;
+    if (actor->helpers)
+        device.threads = actor->helpers->worker_count + (actor->crew != actor->helpers);
+    if (!(actor->firings = chl_alloc((size_t)step->sets, sizeof *actor->firings, error)))
+        return CHL_FAILED;
+    CHL_TRY(chl_instance_create(&actor->instance, executor->schedule, step, &device, error));
+    chl_context *context = &actor->instance.context;
+    context->services = executor->schedule->group_count ? &chl_group_services : &chl_batch_services;
+    context->owner = actor;
+    context->paced = executor->settings.paced;
+    if (step->follows) {
+        const int first = (int)(actor - executor->actors);
+        device.gpu->stream_destroy(context->stream);
+        context->stream = first_of_run(executor, first)->instance.context.stream;
     }
     return CHL_OK;
 }
 
-static void stop_all(chl_executor *executor, chl_status status, const chl_error *error) {
-    int running = CHL_OK;
-    if (atomic_compare_exchange_strong(&executor->status, &running, (int)status))
-        executor->error = *error;
-    for (int i = 0; i + 1 < executor->schedule->step_count; i++)
-        chl_ring_cancel(&executor->workers[i].out);
-}
-
-static void *work(void *argument) {
-    worker *self = argument;
-    chl_error error = {""};
-    const chl_status status = run_step(self, &error);
-    if (status != CHL_OK)
-        stop_all(self->executor, status, &error);
-    return NULL;
-}
-
-static void reset(worker *self) {
-    if (self->out.link)
-        chl_ring_reset(&self->out);
-    if (self->instance.backend && self->instance.backend->reset)
-        self->instance.backend->reset(self->instance.state);
-}
-
-chl_status chl_executor_run(chl_executor *executor, chl_report *report, chl_error *error) {
-    const int count = executor->schedule->step_count;
-    worker *workers = executor->workers;
-    executor->report = report;
-    atomic_store(&executor->status, CHL_OK);
-    for (int i = 0; i < count; i++)
-        reset(&workers[i]);
-    if (!is_endless(executor->schedule))
-        chl_progress(report, 0);
-
-    int started = 0;
-    while (started < count &&
-           !pthread_create(&workers[started].thread, NULL, work, &workers[started]))
-        started++;
-    if (started < count)
-        stop_all(executor, CHL_FAILED, &(chl_error){"cannot start a thread"});
-    for (int i = 0; i < started; i++)
-        pthread_join(workers[i].thread, NULL);
-
-    const chl_status status = (chl_status)atomic_load(&executor->status);
-    if (status != CHL_OK)
-        return chl_fail(error, status, "%s", executor->error.message);
-    for (int i = 0; i < count; i++) {
-        const chl_instance *instance = &workers[i].instance;
-        if (instance->backend && instance->backend->flush)
-            CHL_TRY(instance->backend->flush(instance->state, error));
-    }
-    return CHL_OK;
-}
-
-static chl_status create_workers(chl_executor *executor, chl_error *error) {
-    for (int i = 0; i < executor->schedule->step_count; i++) {
-        const chl_step *step = &executor->schedule->steps[i];
-        executor->workers[i].executor = executor;
-        executor->workers[i].in = i ? &executor->workers[i - 1].out : NULL;
+static chl_status create_rings(chl_actor *actor, chl_error *error) {
+    const chl_executor *executor = actor->executor;
+    for (int port = 0; port < actor->step->output_count; port++) {
+        chl_ring *ring = &actor->rings[port];
         CHL_TRY(
-            chl_instance_create(&executor->workers[i].instance, step, &executor->device, error));
+            chl_ring_create(ring, actor->step, port, &actor->instance, &executor->device, error));
+        if (executor->schedule->group_count)
+            chl_ring_touch(ring);
+        if (!executor->settings.rehearsal || actor->step->kind != CHL_STEP_SOURCE ||
+            ring->layout->space == CHL_SPACE_GPU)
+            continue;
+        for (int i = 0; i < ring->layout->slots; i++) {
+            const chl_frame frame = chl_ring_frame(ring, &ring->slots[i]);
+            chl_fill_noise(&frame.fields[CHL_FIELD_SAMPLES], 1, 0);
+        }
     }
-    for (int i = 0; i + 1 < executor->schedule->step_count; i++)
-        CHL_TRY(chl_ring_create(&executor->workers[i].out, &executor->schedule->steps[i].out,
-                                &executor->device, error));
+    return CHL_OK;
+}
+
+/* Whatever takes long comes before a source opens, since samples then begin to arrive. Sinks open
+ * last, so that a source that fails leaves no file behind. */
+typedef enum phase { CONTEXTS, INNER, GRAPHS, SOURCES, SINKS, PHASES } phase;
+
+static phase phase_of(const chl_step *step) {
+    const chl_operator *op = step->stage.op;
+    if (op && op->cpu->read)
+        return SOURCES;
+    return op && op->blocking ? SINKS : INNER;
+}
+
+static chl_status create_in_phase(chl_actor *actor, phase now, chl_error *error) {
+    const chl_step *step = actor->step;
+    const bool left_out = actor->executor->settings.rehearsal &&
+                          (phase_of(step) != INNER || step->kind == CHL_STEP_SOURCE);
+    if (now == CONTEXTS)
+        return create_instance(actor, error);
+    if (now == GRAPHS)
+        return step->stage.on_gpu && !step->follows ? chl_gpu_run_create(actor, error) : CHL_OK;
+    if (now == phase_of(step) && !left_out)
+        CHL_TRY(chl_instance_start(&actor->instance, error));
+    return now == (step->layout.lent_buffers ? SOURCES : INNER) ? create_rings(actor, error)
+                                                                : CHL_OK;
+}
+
+static chl_status create_actors(chl_executor *executor, chl_error *error) {
+    const chl_schedule *schedule = executor->schedule;
+    if (!(executor->actors = chl_alloc((size_t)schedule->step_count, sizeof(chl_actor), error)))
+        return CHL_FAILED;
+    for (int i = schedule->step_count - 1; i >= 0; i--) {
+        chl_actor *actor = &executor->actors[i];
+        const chl_step *step = actor->step = &schedule->steps[i];
+        actor->executor = executor;
+        actor->next = step->next ? &executor->actors[step->next] : NULL;
+        actor->last = actor->next ? actor->next->last : actor;
+        sem_init(&actor->watch, 0, 0);
+        sem_init(&actor->loop.finished, 0, 0);
+        executor->stoppable |= step->kind == CHL_STEP_SOURCE && step->frames == CHL_ENDLESS;
+    }
+    if (!(executor->queues = chl_alloc((size_t)schedule->link_count, sizeof(chl_queue), error)))
+        return CHL_FAILED;
+    CHL_TRY(connect(executor, error));
+    CHL_TRY(chl_crews_create(executor, error));
+    for (phase now = CONTEXTS; now < PHASES; now++)
+        for (chl_actor *at = executor->actors; at < executor->actors + schedule->step_count; at++) {
+            const chl_status status = create_in_phase(at, now, error);
+            if (status != CHL_OK && at->step->stage.name)
+                chl_error_prefix(error, "%s", at->step->name);
+            CHL_TRY(status);
+        }
     return CHL_OK;
 }
 
 chl_status chl_executor_create(const chl_schedule *schedule, const chl_device *device,
+                               const chl_run_settings *settings, chl_report *report,
                                chl_executor **executor, chl_error *error) {
-    if (!(*executor = chl_alloc(1, sizeof **executor, error)))
+    chl_executor *self = *executor = chl_alloc(1, sizeof *self, error);
+    if (!self)
         return CHL_FAILED;
-    (*executor)->schedule = schedule;
-    (*executor)->device = *device;
-    const chl_status status = create_workers(*executor, error);
+    self->schedule = schedule;
+    self->device = *device;
+    self->report = report;
+    self->stoppable = schedule->group_count;
+    if (settings)
+        self->settings = *settings;
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->report_lock, NULL);
+    const chl_status status = create_actors(self, error);
     if (status != CHL_OK) {
-        chl_executor_destroy(*executor);
+        chl_executor_destroy(self);
         *executor = NULL;
     }
     return status;
 }
 
+static chl_status flush(const chl_executor *executor, chl_error *error) {
+    for (int i = 0; i < executor->schedule->step_count; i++) {
+        const chl_instance *instance = &executor->actors[i].instance;
+        if (!instance->backend || !instance->backend->flush)
+            continue;
+        const chl_status status = instance->backend->flush(instance->state, error);
+        if (status != CHL_OK && instance->step->stage.name)
+            chl_error_prefix(error, "%s", instance->step->name);
+        CHL_TRY(status);
+    }
+    return CHL_OK;
+}
+
+chl_status chl_executor_run(chl_executor *executor, chl_error *error) {
+    executor->status = CHL_OK;
+    atomic_store(&executor->stop, false);
+    chl_flow_reset(executor);
+    const bool locked = executor->settings.lock_memory && mlockall(MCL_CURRENT) == 0;
+    if (executor->settings.lock_memory && !locked)
+        chl_executor_warn(executor,
+                          "locking memory was refused (%s), so paging can delay a frame; that "
+                          "needs CAP_IPC_LOCK or a higher ulimit -l",
+                          strerror(errno));
+    for (int i = 0; i < executor->schedule->step_count; i++) {
+        const chl_instance *instance = &executor->actors[i].instance;
+        if (instance->backend && instance->backend->reset)
+            instance->backend->reset(instance->state);
+    }
+    if (executor->schedule->frames != CHL_ENDLESS)
+        chl_progress(executor->report, 0);
+    chl_crews_run(executor);
+    if (locked)
+        munlockall();
+    if (executor->status != CHL_OK)
+        return chl_fail(error, executor->status, "%s", executor->error.message);
+    return flush(executor, error);
+}
+
+const chl_step_stats *chl_executor_step_stats(const chl_executor *executor, int step) {
+    return &executor->actors[step].stats;
+}
+
+const chl_link_stats *chl_executor_link_stats(const chl_executor *executor, int link) {
+    return &executor->queues[link].stats;
+}
+
 void chl_executor_destroy(chl_executor *executor) {
     if (!executor)
         return;
-    /* Instances first: each waits for its stream, which may still be using the rings. */
-    for (int i = 0; i < executor->schedule->step_count; i++)
-        chl_instance_destroy(&executor->workers[i].instance);
-    for (int i = 0; i < executor->schedule->step_count; i++)
-        chl_ring_destroy(&executor->workers[i].out);
+    const int count = executor->actors ? executor->schedule->step_count : 0;
+    /* Any stream may still be using any ring. */
+    for (int i = 0; i < count; i++)
+        if (executor->actors[i].instance.context.stream)
+            executor->device.gpu->stream_finish(executor->actors[i].instance.context.stream, NULL);
+    for (int i = count - 1; i >= 0; i--) {
+        chl_actor *actor = &executor->actors[i];
+        chl_gpu_run_destroy(actor);
+        for (int port = 0; port < actor->step->output_count; port++)
+            chl_ring_destroy(&actor->rings[port]);
+        if (actor->step->follows && actor->instance.context.owner)
+            actor->instance.context.stream = NULL; /* the run's */
+        chl_instance_destroy(&actor->instance);
+        sem_destroy(&actor->watch);
+        sem_destroy(&actor->loop.finished);
+        chl_free(actor->firings);
+        chl_free(actor->out);
+    }
+    for (int i = 0; executor->queues && i < executor->schedule->link_count; i++)
+        chl_free(executor->queues[i].slots);
+    chl_crews_destroy(executor);
+    pthread_mutex_destroy(&executor->lock);
+    pthread_mutex_destroy(&executor->report_lock);
+    chl_free(executor->queues);
+    chl_free(executor->actors);
     chl_free(executor);
 }
 
 chl_status chl_schedule_run(const chl_schedule *schedule, const chl_device *device,
                             chl_report *report, chl_error *error) {
     chl_executor *executor;
-    CHL_TRY(chl_executor_create(schedule, device, &executor, error));
-    const chl_status status = chl_executor_run(executor, report, error);
+    CHL_TRY(chl_executor_create(schedule, device, NULL, report, &executor, error));
+    const chl_status status = chl_executor_run(executor, error);
     chl_executor_destroy(executor);
     return status;
 }

@@ -1,25 +1,72 @@
-/* Runs a schedule. Each step has a thread, so reading, transfers, compute and writing overlap. */
+/* Runs a schedule. */
 #ifndef CHL_STREAM_EXECUTOR_H
 #define CHL_STREAM_EXECUTOR_H
 
 #include "core/report.h"
+#include "stream/histogram.h"
 #include "stream/schedule.h"
+#include "stream/trace.h"
 
 typedef struct chl_executor chl_executor;
 
-/* Allocates everything. `schedule` outlives the executor. */
+/* All zeros suits a batch job. */
+typedef struct chl_run_settings {
+    bool paced;       /* sources keep to their own clocks; otherwise the clock is virtual */
+    bool lock_memory; /* of the whole process, during the run */
+    /* To time the stages without any effect outside: sources give noise, one frame at a time, and
+     * stages that wait on I/O do nothing. */
+    bool rehearsal;
+    chl_trace *trace; /* or NULL */
+} chl_run_settings;
+
+typedef struct chl_step_stats {
+    int64_t frames, bytes; /* that it made, or that a sink took */
+    int64_t parts;         /* of a source: its own frames, before they were batched */
+    int64_t gaps;          /* frames with zeros in place of lost samples */
+    int64_t overflow;      /* items that did not fit in its lists, counted in host memory */
+    int64_t replays;       /* frames that went through a CUDA graph */
+    /* From being ready to starting, from there to finishing, and both together. A GPU step's
+     * service is the GPU's own time. */
+    chl_histogram wait, service, latency;
+    /* At a leaf: from each source frame's last sample to here. */
+    chl_histogram end_to_end;
+    int64_t misses;
+    /* At a paced source: how late each frame left, and how many were not made by their time. */
+    chl_histogram pacing;
+    int64_t underruns;
+} chl_step_stats;
+
+typedef struct chl_link_stats {
+    int64_t frames;     /* that the consumer took */
+    int64_t dropped;    /* since the link was full */
+    int64_t superseded; /* on a latest link, by a newer one, before the consumer saw them */
+    int64_t unmatched;  /* since a join had no partner for them, or the consumer had ended */
+    int peak;           /* the most that it held */
+    double blocked_s;   /* for which it kept its producer from starting */
+} chl_link_stats;
+
+/* Allocates everything, and opens what the stages need. `schedule` outlives the executor, and
+ * `report`, which may be NULL, hears from it until then. So may `settings` be NULL. */
 chl_status chl_executor_create(const chl_schedule *schedule, const chl_device *device,
+                               const chl_run_settings *settings, chl_report *report,
                                chl_executor **executor, chl_error *error);
 
-/* Resets the operators, runs the stream to its end, and flushes them. The first step to fail stops
- * the others and gives the error; nothing is flushed then. An endless stream ends when the report's
- * observer is stopping. */
-chl_status chl_executor_run(chl_executor *executor, chl_report *report, chl_error *error);
+/* Resets the operators, runs the stream to its end, and flushes them. The first step to fail gives
+ * the error and stops the sources; other steps finish what they have, and nothing is flushed.
+ * Unless it is a batch job with an end, it also ends when the report's observer is stopping. */
+chl_status chl_executor_run(chl_executor *executor, chl_error *error);
+
+/* Of the last run. */
+const chl_step_stats *chl_executor_step_stats(const chl_executor *executor, int step);
+const chl_link_stats *chl_executor_link_stats(const chl_executor *executor, int link);
+
+/* Adds all of those to a JSON object, with what the stages report, and warns of any losses. */
+void chl_executor_summarise(const chl_executor *executor, json_t *summary);
 
 /* Accepts NULL. */
 void chl_executor_destroy(chl_executor *executor);
 
-/* All three in turn. */
+/* Creates, runs and destroys an executor for a batch job. */
 chl_status chl_schedule_run(const chl_schedule *schedule, const chl_device *device,
                             chl_report *report, chl_error *error);
 

@@ -1,111 +1,122 @@
 #include "stream/ring.h"
 
-chl_status chl_ring_create(chl_ring *ring, const chl_link *link, const chl_device *device,
-                           chl_error *error) {
-    *ring = (chl_ring){.link = link, .device = device};
-    pthread_mutex_init(&ring->lock, NULL);
-    pthread_cond_init(&ring->changed, NULL);
-    for (int i = 0; i < link->slots; i++) {
-        chl_slot *slot = &ring->slots[i];
-        void *memory;
-        CHL_TRY(chl_device_alloc(device, link->space, link->slot_bytes, &memory, error));
-        slot->memory = memory;
-        if (link->space != CHL_SPACE_HOST) {
-            CHL_TRY(device->gpu->event_create(&slot->written, error));
-            CHL_TRY(device->gpu->event_create(&slot->read, error));
-        }
-        for (int slice = 0; slice < CHL_MAX_SLICES && link->sliced; slice++)
-            CHL_TRY(device->gpu->event_create(&slot->slices[slice], error));
-    }
+#include "core/memory.h"
+
+#include <string.h>
+
+static chl_status borrow(chl_ring *ring, int index, chl_error *error) {
+    const chl_ring_layout *layout = ring->layout;
+    const chl_array *samples = &layout->fields[CHL_FIELD_SAMPLES];
+    chl_slot *slot = &ring->slots[index];
+    if (!(slot->memory = ring->lender->backend->lend(ring->lender->state, index)))
+        return chl_fail(error, CHL_FAILED, "it has no buffer %d to lend", index);
+    if (layout->space != CHL_SPACE_PINNED)
+        return CHL_OK;
+    CHL_TRY(
+        ring->device->gpu->pin(slot->memory, (size_t)(samples->rows * samples->row_bytes), error));
+    ring->pinned++;
     return CHL_OK;
+}
+
+static chl_status make_initial(chl_ring *ring, void *stream, chl_error *error) {
+    const chl_ring_layout *layout = ring->layout;
+    chl_slot *slot = &ring->slots[layout->slots];
+    slot->frame = chl_ring_frame(ring, slot);
+    slot->frame.sequence = -1;
+    if (layout->space != CHL_SPACE_GPU) {
+        memset(slot->memory, 0, layout->slot_bytes);
+        return CHL_OK;
+    }
+    const chl_array all = chl_array_view(slot->memory, CHL_U8, 1, (int64_t)layout->slot_bytes);
+    CHL_TRY(ring->device->gpu->clear(&all, stream, error));
+    return ring->device->gpu->stream_finish(stream, error);
+}
+
+chl_status chl_ring_create(chl_ring *ring, const chl_step *step, int port,
+                           const chl_instance *producer, const chl_device *device,
+                           chl_error *error) {
+    const chl_ring_layout *layout = &step->rings[port];
+    const bool lent = step->layout.lent_buffers && producer->backend;
+    *ring = (chl_ring){.layout = layout, .device = device, .lender = lent ? producer : NULL};
+    const int count = layout->slots + layout->initial;
+    if (!(ring->slots = chl_alloc((size_t)count, sizeof *ring->slots, error)))
+        return CHL_FAILED;
+    const size_t marks = (size_t)step->layout.max_marks * (size_t)step->parts;
+    if (lent && marks && !(ring->unlent.marks = chl_alloc(marks, sizeof(chl_mark), error)))
+        return CHL_FAILED;
+    for (int i = 0; i < count; i++) {
+        chl_slot *slot = &ring->slots[i];
+        if (marks && !(slot->marks = chl_alloc(marks, sizeof *slot->marks, error)))
+            return CHL_FAILED;
+        if (lent && i < layout->slots) {
+            CHL_TRY(borrow(ring, i, error));
+            continue;
+        }
+        void *memory;
+        CHL_TRY(chl_device_alloc(device, layout->space, layout->slot_bytes, &memory, error));
+        slot->memory = memory;
+    }
+    return layout->initial ? make_initial(ring, producer->context.stream, error) : CHL_OK;
 }
 
 void chl_ring_destroy(chl_ring *ring) {
-    if (!ring->link)
-        return;
-    for (int i = 0; i < ring->link->slots; i++) {
-        chl_device_free(ring->device, ring->link->space, ring->slots[i].memory);
-        if (ring->link->space != CHL_SPACE_HOST) {
-            ring->device->gpu->event_destroy(ring->slots[i].written);
-            ring->device->gpu->event_destroy(ring->slots[i].read);
-        }
-        for (int slice = 0; slice < CHL_MAX_SLICES && ring->link->sliced; slice++)
-            ring->device->gpu->event_destroy(ring->slots[i].slices[slice]);
+    const chl_ring_layout *layout = ring->layout;
+    for (int i = 0; ring->slots && i < layout->slots + layout->initial; i++) {
+        if (i < ring->pinned)
+            ring->device->gpu->unpin(ring->slots[i].memory);
+        else if (!ring->lender || i == layout->slots)
+            chl_device_free(ring->device, layout->space, ring->slots[i].memory);
+        chl_free(ring->slots[i].marks);
     }
-    pthread_cond_destroy(&ring->changed);
-    pthread_mutex_destroy(&ring->lock);
+    chl_free(ring->unlent.marks);
+    chl_free(ring->slots);
+    *ring = (chl_ring){0};
+}
+
+void chl_ring_touch(chl_ring *ring) {
+    if (ring->layout->space == CHL_SPACE_HOST && !ring->lender)
+        for (int i = 0; i < ring->layout->slots; i++)
+            memset(ring->slots[i].memory, 0, ring->layout->slot_bytes);
 }
 
 void chl_ring_reset(chl_ring *ring) {
-    ring->committed = ring->released = 0;
-    ring->cancelled = false;
-}
-
-void chl_ring_cancel(chl_ring *ring) {
-    pthread_mutex_lock(&ring->lock);
-    ring->cancelled = true;
-    pthread_cond_broadcast(&ring->changed);
-    pthread_mutex_unlock(&ring->lock);
-}
-
-/* Only the producer changes `committed` and only the consumer `released`, so each may read its
- * own without the lock. */
-static chl_slot *slot_of(chl_ring *ring, int64_t sequence) {
-    return &ring->slots[sequence % ring->link->slots];
-}
-
-/* Waits until the ring no longer holds exactly `frames`, and then for `event`. */
-static chl_status wait_while(chl_ring *ring, int64_t frames, void *event,
-                             const chl_context *context, chl_error *error) {
-    pthread_mutex_lock(&ring->lock);
-    while (!ring->cancelled && ring->committed - ring->released == frames)
-        pthread_cond_wait(&ring->changed, &ring->lock);
-    const bool cancelled = ring->cancelled;
-    pthread_mutex_unlock(&ring->lock);
-    if (cancelled)
-        return chl_fail(error, CHL_FAILED, "stopped, because another stage failed");
-    if (!event)
-        return CHL_OK;
-    return context->stream ? ring->device->gpu->stream_wait(context->stream, event, error)
-                           : ring->device->gpu->event_finish(event, error);
-}
-
-static chl_status advance(chl_ring *ring, int64_t *count, void *event, const chl_context *context,
-                          chl_error *error) {
-    if (context->stream)
-        CHL_TRY(ring->device->gpu->event_record(event, context->stream, error));
-    pthread_mutex_lock(&ring->lock);
-    ++*count;
-    pthread_cond_broadcast(&ring->changed);
-    pthread_mutex_unlock(&ring->lock);
-    return CHL_OK;
-}
-
-chl_status chl_ring_reserve(chl_ring *ring, const chl_context *context, chl_slot **slot,
-                            chl_error *error) {
-    const chl_link *link = ring->link;
-    *slot = slot_of(ring, ring->committed);
-    CHL_TRY(wait_while(ring, link->slots, (*slot)->read, context, error));
-    chl_frame *frame = &(*slot)->frame;
-    *frame = (chl_frame){.sequence = ring->committed};
-    for (int field = 0; field < CHL_FIELDS; field++) {
-        frame->fields[field] = link->fields[field];
-        if (link->fields[field].type)
-            frame->fields[field].data = (*slot)->memory + link->offsets[field];
+    ring->turn = 0;
+    for (int i = 0; i < ring->layout->slots + ring->layout->initial; i++) {
+        ring->slots[i].holders = 0;
+        ring->slots[i].pending = NULL;
     }
-    return CHL_OK;
 }
 
-chl_status chl_ring_commit(chl_ring *ring, const chl_context *context, chl_error *error) {
-    return advance(ring, &ring->committed, slot_of(ring, ring->committed)->written, context, error);
+chl_frame chl_ring_frame(const chl_ring *ring, const chl_slot *slot) {
+    const chl_ring_layout *layout = ring->layout;
+    chl_frame frame = {.length = CHL_ENDLESS, .marks = slot->marks};
+    for (int field = 0; field < CHL_FIELDS; field++) {
+        frame.fields[field] = layout->fields[field];
+        if (layout->fields[field].type && slot->memory)
+            frame.fields[field].data = slot->memory + layout->offsets[field];
+    }
+    return frame;
 }
 
-chl_status chl_ring_acquire(chl_ring *ring, const chl_context *context, chl_slot **slot,
-                            chl_error *error) {
-    *slot = slot_of(ring, ring->released);
-    return wait_while(ring, 0, ring->link->sliced ? NULL : (*slot)->written, context, error);
+chl_slot *chl_ring_find_free(const chl_ring *ring) {
+    for (int i = 0; i < ring->layout->slots; i++) {
+        chl_slot *slot = &ring->slots[(ring->turn + i) % ring->layout->slots];
+        if (!slot->holders)
+            return slot;
+    }
+    return NULL;
 }
 
-chl_status chl_ring_release(chl_ring *ring, const chl_context *context, chl_error *error) {
-    return advance(ring, &ring->released, slot_of(ring, ring->released)->read, context, error);
+chl_slot *chl_ring_take(chl_ring *ring) {
+    chl_slot *slot = chl_ring_find_free(ring);
+    ring->turn = (int)(slot - ring->slots) + 1;
+    slot->holders = 1;
+    slot->frame = chl_ring_frame(ring, slot);
+    return slot;
+}
+
+void chl_ring_release(const chl_ring *ring, chl_slot *slot) {
+    const int index = (int)(slot - ring->slots);
+    if (!--slot->holders && ring->lender && index < ring->layout->slots)
+        ring->lender->backend->take_back(ring->lender->state, index);
 }

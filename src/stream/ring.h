@@ -1,54 +1,58 @@
-/* A bounded ring of preallocated frames, from one producer to one consumer, without copies.
- *
- * The producer reserves a slot, fills it and commits it; the consumer acquires it, reads it and
- * releases it. A GPU step commits or releases as soon as its work is enqueued, and the slot's
- * events say when that work is done: a host step waits for them, a GPU step makes its stream wait.
- */
+/* The preallocated frames that one output fills. Its consumers read them in place, and a slot is
+ * free again when the last of them has let go. The executor's lock guards a ring. */
 #ifndef CHL_STREAM_RING_H
 #define CHL_STREAM_RING_H
 
-#include "device/context.h"
-#include "stream/schedule.h"
+#include "stream/instance.h"
 
-#include <pthread.h>
+/* Events that say when a frame that is still being made on a GPU will be there. */
+typedef struct chl_pending {
+    void *whole;
+    void *slices[CHL_MAX_SLICES];
+} chl_pending;
 
 typedef struct chl_slot {
     chl_frame frame;
     char *memory;
-    void *written, *read;         /* events; NULL in a ring of ordinary host memory */
-    void *slices[CHL_MAX_SLICES]; /* events, in a sliced ring */
+    chl_mark *marks;
+    int holders;
+    const chl_pending *pending; /* NULL once it is there */
 } chl_slot;
 
 typedef struct chl_ring {
-    const chl_link *link;
+    const chl_ring_layout *layout;
     const chl_device *device;
-    chl_slot slots[CHL_MAX_SLOTS];
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    int64_t committed, released; /* frames so far */
-    bool cancelled;
+    const chl_instance *lender; /* the source whose buffers the slots are, or NULL */
+    chl_slot *slots;            /* the initial one, if any, is the last */
+    chl_slot unlent;            /* what a lender reads into: marks, and no memory */
+    int turn;                   /* the slot to try first */
+    int pinned;                 /* of a lender's buffers */
 } chl_ring;
 
-/* Destroy the ring even if this fails. */
-chl_status chl_ring_create(chl_ring *ring, const chl_link *link, const chl_device *device,
+/* For output `port` of a step. Its instance, `producer`, is needed for an initial frame on a GPU,
+ * and must be started if it is to lend its buffers. Destroy the ring even if this fails. */
+chl_status chl_ring_create(chl_ring *ring, const chl_step *step, int port,
+                           const chl_instance *producer, const chl_device *device,
                            chl_error *error);
 
 /* Accepts a zeroed ring. */
 void chl_ring_destroy(chl_ring *ring);
 
-/* Empties the ring for a new stream. No thread may be using it. */
+/* Touches all of its host memory, so that no frame waits for the system to supply a page. */
+void chl_ring_touch(chl_ring *ring);
+
+/* Frees every slot, for a new stream. */
 void chl_ring_reset(chl_ring *ring);
 
-/* Makes every reserve and acquire, now and later, fail with CHL_FAILED. */
-void chl_ring_cancel(chl_ring *ring);
+/* A frame of full capacity in the slot's memory, with an empty header. */
+chl_frame chl_ring_frame(const chl_ring *ring, const chl_slot *slot);
 
-/* `context` is the caller's. A reserved slot has its sequence number, and fields of full capacity
- * that still hold their last contents. */
-chl_status chl_ring_reserve(chl_ring *ring, const chl_context *context, chl_slot **slot,
-                            chl_error *error);
-chl_status chl_ring_commit(chl_ring *ring, const chl_context *context, chl_error *error);
-chl_status chl_ring_acquire(chl_ring *ring, const chl_context *context, chl_slot **slot,
-                            chl_error *error);
-chl_status chl_ring_release(chl_ring *ring, const chl_context *context, chl_error *error);
+/* The next free slot in turn, or NULL. */
+chl_slot *chl_ring_find_free(const chl_ring *ring);
+
+/* Holds that slot, and gives it such a frame. Its memory still has its last contents. */
+chl_slot *chl_ring_take(chl_ring *ring);
+
+void chl_ring_release(const chl_ring *ring, chl_slot *slot);
 
 #endif

@@ -1,144 +1,290 @@
-#include "stream/schedule.h"
-
+/* Plans each stage in turn, from the ports of those before it. */
 #include "core/memory.h"
-#include "core/numeric.h"
+#include "stream/compile.h"
+#include "stream/port.h"
 
-/* Each field starts on a boundary that suits any device. */
-enum { FIELD_ALIGNMENT = 256 };
+#include <stdio.h>
+#include <string.h>
 
-/* A transfer of this size takes tens of times its latency. */
-#define SLICE_BYTES (8 * CHL_MIB)
+#define MAX_FRAME_BYTES 0x1p40
+#define MAX_REGION_ROWS ((int64_t)1 << 40)
 
-static chl_status check_stage(const chl_stage *stage, chl_step_kind kind, chl_error *error) {
-    const chl_operator *op = stage->op;
-    if (op->size != sizeof *op || op->abi != CHL_OPERATOR_ABI)
-        return chl_fail(error, CHL_INVALID, "an operator has interface version %d; expected %d",
-                        op->abi, CHL_OPERATOR_ABI);
-    if (kind != CHL_STEP_SOURCE && (kind == CHL_STEP_COMPUTE) != (op->prepare != NULL))
-        return chl_fail(error, CHL_INVALID,
-                        "%s is out of place: a pipeline runs from one source to one sink",
-                        op->name);
-    if (stage->on_gpu && (!op->cuda || !op->prepare))
-        return chl_fail(error, CHL_INVALID, "%s cannot run on a GPU", op->name);
-    return CHL_OK;
+typedef struct compiler {
+    const chl_graph *graph;
+    chl_schedule *schedule;
+    int order[CHL_MAX_STAGES], step_of[CHL_MAX_STAGES];
+    chl_port fed_back[CHL_MAX_EDGES]; /* what feedback edges carried in the pass before */
+} compiler;
+
+static const chl_edge *edge_into(const chl_graph *graph, int stage, int port) {
+    const chl_edge *edge = graph->edges;
+    while (edge->to != stage || edge->to_port != port)
+        edge++;
+    return edge;
 }
 
-/* The consumer's region decides how many rows the frames before it must hold. */
-static chl_status take_region(chl_schedule *schedule, const chl_step *consumer, chl_error *error) {
-    const chl_region region = consumer->layout.region;
-    for (const chl_step *step = schedule->steps; step < consumer; step++)
-        if (step->op && step->op->prepare)
+static chl_step *producer_of(const compiler *self, const chl_edge *edge) {
+    return &self->schedule->steps[self->step_of[edge->from]];
+}
+
+static chl_status check_port(chl_port *port, chl_error *error) {
+    if (!port->fields[CHL_FIELD_SAMPLES].type || chl_capacity_of(port) < 1 || port->length < 0 ||
+        !(port->grid.time_step_s >= 0))
+        return chl_fail(error, CHL_INVALID, "its plan gives an output no samples, or no rate");
+    chl_set_rows(port->fields, chl_capacity_of(port));
+    for (chl_array *field = port->fields; field < port->fields + CHL_FIELDS; field++) {
+        if (!field->type)
+            continue;
+        if (field->type < CHL_CI8 || field->type > CHL_U8 || field->channels < 1 ||
+            field->columns < 1 ||
+            (double)field->rows * (double)field->channels * (double)field->columns *
+                    (double)chl_type_bytes(field->type) >
+                MAX_FRAME_BYTES)
             return chl_fail(error, CHL_INVALID,
-                            "%s overlaps its frames, so it must follow a reader", consumer->name);
-    schedule->region = region;
-    schedule->frames = chl_ceil_div(consumer->layout.out->length, region.hop);
-    for (chl_step *step = schedule->steps; step < consumer; step++) {
-        chl_port *port = step->layout.out;
-        for (int field = 0; field < CHL_FIELDS; field++)
-            if (port->fields[field].type)
-                port->fields[field].rows =
-                    chl_min(region.before + region.hop + region.after, port->length);
+                            "frames of %ld x %ld x %ld, of type %d, are empty or over 1 TiB",
+                            (long)field->rows, (long)field->channels, (long)field->columns,
+                            field->type);
+        field->row_bytes = (int64_t)chl_array_used_row_bytes(field);
+    }
+    if (!port->length)
+        port->length = CHL_ENDLESS;
+    return CHL_OK;
+}
+
+/* Gives a source its batch and its limit. */
+static chl_status shape_source(const compiler *self, chl_step *step, chl_error *error) {
+    const chl_graph *graph = self->graph;
+    const chl_backend *cpu = step->stage.op->cpu;
+    chl_layout *layout = &step->layout;
+    chl_port *first = layout->out;
+    const int64_t rows = chl_capacity_of(first);
+    step->parts = (int)self->schedule->batch;
+    if (layout->lent_buffers && (!cpu->read || !cpu->lend || !cpu->take_back))
+        return chl_fail(error, CHL_INVALID, "to lend buffers it needs read, lend and take_back");
+    if (layout->lent_buffers && step->parts > 1)
+        return chl_fail(error, CHL_INVALID, "it lends buffers of one frame, so batch must be 1");
+    double limit = graph->frames ? (double)graph->frames * (double)rows : INFINITY;
+    if (graph->duration_s > 0 && chl_port_row_s(first) > 0)
+        limit = fmin(limit, fmax(1, round(graph->duration_s / chl_port_row_s(first))));
+    if (limit < fmin((double)first->length, 0x1p62))
+        first->length = (int64_t)limit;
+    layout->region = (chl_region){.hop = rows * step->parts};
+    step->frames = chl_region_frames(layout->region, first->length);
+    const double period_s = chl_port_row_s(first) * (double)layout->region.hop;
+    for (chl_port *port = first; port < first + step->output_count; port++) {
+        chl_set_rows(port->fields, chl_capacity_of(port) * step->parts);
+        port->batch = step->parts;
+        port->period_s = period_s;
+        CHL_TRY(check_port(port, error));
     }
     return CHL_OK;
 }
 
-static chl_status add_stage(chl_schedule *schedule, const chl_stage *stage, chl_step_kind kind,
-                            chl_error *error) {
-    CHL_TRY(check_stage(stage, kind, error));
-    chl_step *step = &schedule->steps[schedule->step_count];
-    if (kind != CHL_STEP_SOURCE && stage->on_gpu != step[-1].on_gpu) {
-        *step = (chl_step){.kind = CHL_STEP_TRANSFER,
-                           .name = stage->on_gpu ? "upload" : "download",
-                           .layout = {.out = {step[-1].layout.out[0]}},
-                           .on_gpu = true};
-        step = &schedule->steps[++schedule->step_count];
-    }
-    schedule->step_count++;
-    *step = (chl_step){.kind = kind,
-                       .name = stage->op->name,
-                       .op = stage->op,
-                       .plan = chl_alloc(1, stage->op->plan_bytes, error),
-                       .on_gpu = stage->on_gpu};
-    if (!step->plan)
-        return CHL_FAILED;
-    const chl_port *in = kind == CHL_STEP_SOURCE ? NULL : step[-1].layout.out;
-    CHL_TRY(stage->op->plan(stage->config, in, step->plan, &step->layout, error));
-    if (kind == CHL_STEP_SOURCE) {
-        schedule->region.hop = step->layout.out->fields[CHL_FIELD_SAMPLES].rows;
-        schedule->frames = chl_ceil_div(step->layout.out->length, schedule->region.hop);
-    }
-    return step->layout.region.hop ? take_region(schedule, step, error) : CHL_OK;
+static chl_status check_region(const chl_step *step, chl_error *error) {
+    const chl_region region = step->layout.region;
+    if (!region.hop)
+        return CHL_OK;
+    if (step->input_count != 1 || step->kind == CHL_STEP_SOURCE)
+        return chl_fail(error, CHL_INVALID, "only a stage with one input can have a region");
+    if (region.hop < 0 || region.before < 0 || region.after < 0 || region.extra < 0 ||
+        chl_max(chl_max(region.hop, region.extra), chl_max(region.before, region.after)) >
+            MAX_REGION_ROWS)
+        return chl_fail(error, CHL_INVALID, "its region has a size below 0 or above 2^40");
+    return CHL_OK;
 }
 
-static chl_link lay_out_link(const chl_step *producer, const chl_step *consumer, int slots) {
-    const chl_layout *layout = &producer->layout;
-    chl_link link = {.space = CHL_SPACE_HOST, .slots = slots};
-    if (producer->on_gpu || consumer->on_gpu)
-        link.space = producer->on_gpu && consumer->on_gpu ? CHL_SPACE_GPU : CHL_SPACE_PINNED;
-    for (int field = 0; field < CHL_FIELDS; field++) {
-        chl_array room = layout->out->fields[field];
-        if (!room.type)
+static chl_status plan_stage(const compiler *self, int index, chl_step *step, chl_error *error) {
+    const chl_stage *stage = &step->stage;
+    chl_port in[CHL_MAX_PORTS];
+    for (int port = 0; port < step->input_count; port++) {
+        const chl_edge *edge = edge_into(self->graph, index, port);
+        in[port] = edge->policy == CHL_FEEDBACK
+                       ? self->fed_back[edge - self->graph->edges]
+                       : producer_of(self, edge)->layout.out[edge->from_port];
+    }
+    CHL_TRY(stage->op->plan(stage->config, step->input_count ? in : NULL, step->plan, &step->layout,
+                            error));
+    for (int port = 0; port < step->output_count; port++)
+        CHL_TRY(check_port(&step->layout.out[port], error));
+    CHL_TRY(check_region(step, error));
+    return step->kind == CHL_STEP_SOURCE ? shape_source(self, step, error) : CHL_OK;
+}
+
+static bool same_period(double a_s, double b_s) {
+    return !(a_s > 0) || !(b_s > 0) || fabs(a_s - b_s) <= 1e-9 * a_s;
+}
+
+/* Frames are joined by sequence, so they must come at one rate. One branch may hold its rows back
+ * to reframe them, and the others then need the room to wait for it. */
+static chl_status join_inputs(chl_schedule *schedule, chl_step *step, chl_error *error) {
+    const chl_link *first = &schedule->links[step->inputs[0]];
+    const chl_port *lead = chl_link_port(schedule, first);
+    step->frames = CHL_ENDLESS;
+    for (int port = 0; port < step->input_count; port++) {
+        const chl_link *link = &schedule->links[step->inputs[port]];
+        if (step->inputs[port] < 0 || !chl_policy_drives(link->edge.policy))
             continue;
-        room.row_bytes = (int64_t)chl_array_used_row_bytes(&room);
-        if (field == CHL_FIELD_SAMPLES) {
-            room.rows = chl_max(room.rows, layout->work_rows);
-            room.columns = chl_max(room.columns, layout->work_columns);
-            room.row_bytes = (int64_t)chl_row_pitch(chl_array_used_row_bytes(&room));
+        const chl_step *producer = &schedule->steps[link->edge.from];
+        const double period_s = chl_link_port(schedule, link)->period_s;
+        if (!same_period(lead->period_s, period_s))
+            return chl_fail(error, CHL_INVALID,
+                            "its inputs differ in rate: %s has a frame every %g s, and %s every %g "
+                            "s; reframe one, or give the second link policy: latest",
+                            schedule->steps[first->edge.from].name, lead->period_s, producer->name,
+                            period_s);
+        step->lag_s = fmax(step->lag_s, producer->lag_s);
+        step->frames = chl_min(step->frames, producer->frames);
+    }
+    for (int port = 0; port < step->input_count && lead->period_s > 0; port++) {
+        chl_edge *edge = &schedule->links[step->inputs[port]].edge;
+        if (step->inputs[port] >= 0 && chl_policy_drives(edge->policy))
+            edge->depth += (int)fmin(
+                ceil((step->lag_s - schedule->steps[edge->from].lag_s) / lead->period_s - 1e-9),
+                CHL_MAX_DEPTH);
+    }
+    for (int port = 0; port < step->output_count; port++) {
+        step->layout.out[port].batch = lead->batch;
+        step->layout.out[port].period_s = lead->period_s;
+    }
+    return CHL_OK;
+}
+
+static int route(const compiler *self, const chl_edge *edge, const chl_step *consumer) {
+    chl_edge from_step = *edge;
+    from_step.from = self->step_of[edge->from];
+    return chl_route(self->schedule, from_step, consumer);
+}
+
+static chl_status add_stage(compiler *self, int index, chl_error *error) {
+    chl_schedule *schedule = self->schedule;
+    const chl_stage *stage = &self->graph->stages[index];
+    const chl_operator *op = stage->op;
+    chl_step step = {.kind = op->outputs ? CHL_STEP_COMPUTE : CHL_STEP_SINK,
+                     .stage = *stage,
+                     .plan = chl_alloc(1, op->plan_bytes, error),
+                     .input_count = chl_port_count(op->inputs),
+                     .output_count = chl_port_count(op->outputs),
+                     .parts = 1};
+    if (chl_operator_is_source(op))
+        step.kind = CHL_STEP_SOURCE;
+    snprintf(step.name, sizeof step.name, "%.*s", CHL_MAX_NAME,
+             stage->name ? stage->name : op->name);
+    const chl_status status = step.plan ? plan_stage(self, index, &step, error) : CHL_FAILED;
+    if (status != CHL_OK) {
+        chl_free(step.plan);
+        return status;
+    }
+    for (int port = 0; port < step.input_count; port++) {
+        const chl_edge *edge = edge_into(self->graph, index, port);
+        step.inputs[port] = edge->policy == CHL_FEEDBACK ? -1 : route(self, edge, &step);
+    }
+    for (int port = 0; port < step.input_count; port++)
+        if (step.inputs[port] >= 0)
+            schedule->links[step.inputs[port]].edge.to = schedule->step_count;
+    self->step_of[index] = schedule->step_count;
+    chl_step *added = &schedule->steps[schedule->step_count++];
+    *added = step;
+    return step.kind == CHL_STEP_SOURCE ? CHL_OK : join_inputs(schedule, added, error);
+}
+
+static void forget_steps(chl_schedule *schedule) {
+    for (int i = 0; i < schedule->step_count; i++)
+        chl_free(schedule->steps[i].plan);
+    schedule->step_count = schedule->link_count = 0;
+}
+
+/* Plans all stages, and says whether each got what is really fed back to it. */
+static chl_status plan_all(compiler *self, bool *settled, chl_error *error) {
+    const chl_graph *graph = self->graph;
+    forget_steps(self->schedule);
+    for (int i = 0; i < graph->stage_count; i++) {
+        const chl_status status = add_stage(self, self->order[i], error);
+        if (status != CHL_OK && graph->stages[self->order[i]].name)
+            chl_error_prefix(error, "%s", graph->stages[self->order[i]].name);
+        CHL_TRY(status);
+    }
+    *settled = true;
+    for (int i = 0; i < graph->edge_count; i++) {
+        const chl_edge *edge = &graph->edges[i];
+        if (edge->policy != CHL_FEEDBACK)
+            continue;
+        chl_port port = producer_of(self, edge)->layout.out[edge->from_port];
+        for (int field = 0; field < CHL_FIELDS; field++) {
+            const chl_array *was = &self->fed_back[i].fields[field], *is = &port.fields[field];
+            *settled &= was->type == is->type && was->rows == is->rows &&
+                        was->channels == is->channels && was->columns == is->columns;
         }
-        link.fields[field] = layout->out->fields[field];
-        link.fields[field].row_bytes = room.row_bytes;
-        link.offsets[field] = link.slot_bytes;
-        link.slot_bytes += chl_round_up((size_t)(room.rows * room.row_bytes), FIELD_ALIGNMENT);
+        port.radar = NULL; /* both may lie in a plan, which the next pass replaces */
+        port.description = NULL;
+        self->fed_back[i] = port;
     }
-    return link;
-}
-
-chl_status chl_schedule_compile(const chl_stage *stages, int count, int slots,
-                                chl_schedule *schedule, chl_error *error) {
-    *schedule = (chl_schedule){0};
-    if (count < 2 || count > CHL_MAX_STAGES || slots < 1 || slots > CHL_MAX_SLOTS)
-        return chl_fail(error, CHL_INVALID,
-                        "a pipeline has 2 to %d stages and 1 to %d slots a ring", CHL_MAX_STAGES,
-                        CHL_MAX_SLOTS);
-    for (int i = 0; i < count; i++) {
-        const chl_step_kind inner = i + 1 < count ? CHL_STEP_COMPUTE : CHL_STEP_SINK;
-        CHL_TRY(add_stage(schedule, &stages[i], i ? inner : CHL_STEP_SOURCE, error));
-    }
-    for (int i = 0; i < schedule->step_count; i++) {
-        chl_step *step = &schedule->steps[i];
-        if (step->kind != CHL_STEP_SINK)
-            step->out = lay_out_link(step, step + 1, (int)chl_min(slots, schedule->frames));
-        *(step->out.space == CHL_SPACE_GPU ? &schedule->gpu_bytes : &schedule->host_bytes) +=
-            (size_t)step->out.slots * step->out.slot_bytes;
-        *(step->on_gpu ? &schedule->gpu_bytes : &schedule->host_bytes) += step->layout.state_bytes;
-        if (!step->on_gpu)
-            schedule->scratch_bytes += step->layout.scratch_bytes;
-    }
-    chl_schedule_slice(schedule, SLICE_BYTES);
     return CHL_OK;
 }
 
-void chl_schedule_slice(chl_schedule *schedule, size_t bytes) {
-    for (int i = 0; i + 1 < schedule->step_count; i++) {
-        chl_step *step = &schedule->steps[i];
-        if (!step->on_gpu || !step->layout.row_parameter_bytes || step[1].kind != CHL_STEP_TRANSFER)
+static chl_status compile(compiler *self, chl_error *error) {
+    const chl_graph *graph = self->graph;
+    chl_schedule *schedule = self->schedule;
+    CHL_TRY(chl_graph_sort(graph, self->order, error));
+    const size_t edges = (size_t)graph->edge_count;
+    if (!(schedule->steps =
+              chl_alloc((size_t)graph->stage_count + 2 * edges, sizeof(chl_step), error)) ||
+        !(schedule->links = chl_alloc(3 * edges, sizeof(chl_link), error)))
+        return CHL_FAILED;
+    bool settled;
+    CHL_TRY(plan_all(self, &settled, error));
+    if (!settled)
+        CHL_TRY(plan_all(self, &settled, error));
+    if (!settled)
+        return chl_fail(error, CHL_INVALID,
+                        "the shape of what is fed back changes each time round");
+    for (const chl_edge *edge = graph->edges; edge < graph->edges + edges; edge++) {
+        if (edge->policy != CHL_FEEDBACK)
             continue;
-        const int64_t most = chl_min(CHL_MAX_SLICES, step->out.fields[CHL_FIELD_SAMPLES].rows);
-        step->slices = step[1].slices =
-            bytes ? (int)chl_clamp((int64_t)(step->out.slot_bytes / bytes), 1, most) : 1;
-        step->out.sliced = step->slices > 1;
+        chl_step *consumer = &schedule->steps[self->step_of[edge->to]];
+        consumer->inputs[edge->to_port] = route(self, edge, consumer);
+        schedule->links[consumer->inputs[edge->to_port]].edge.to = self->step_of[edge->to];
     }
+    schedule->frames = schedule->steps[0].frames;
+    CHL_TRY(chl_trace_paths(schedule, error));
+    return chl_lay_out_rings(schedule, error);
+}
+
+chl_status chl_schedule_compile(const chl_graph *graph, chl_schedule *schedule, chl_error *error) {
+    *schedule = (chl_schedule){.group_count = graph->group_count,
+                               .batch = chl_max(graph->batch, 1),
+                               .duration_s = graph->duration_s};
+    for (int i = 0; i < graph->group_count; i++)
+        schedule->groups[i] = graph->groups[i];
+    compiler *self = chl_alloc(1, sizeof *self, error);
+    if (!self)
+        return CHL_FAILED;
+    self->graph = graph;
+    self->schedule = schedule;
+    const chl_status status = compile(self, error);
+    chl_free(self);
+    return status;
+}
+
+chl_status chl_schedule_chain(const chl_stage *stages, int count, int depth, chl_schedule *schedule,
+                              chl_error *error) {
+    chl_edge edges[CHL_MAX_STAGES];
+    for (int i = 0; i + 1 < count && i < CHL_MAX_STAGES; i++)
+        edges[i] = (chl_edge){.from = i, .to = i + 1, .depth = depth};
+    const chl_graph graph = {stages, edges, .stage_count = count, .edge_count = count - 1};
+    return chl_schedule_compile(&graph, schedule, error);
 }
 
 const chl_step *chl_schedule_find(const chl_schedule *schedule, const chl_operator *op) {
     for (int i = 0; i < schedule->step_count; i++)
-        if (schedule->steps[i].op == op)
+        if (schedule->steps[i].stage.op == op)
             return &schedule->steps[i];
     return NULL;
 }
 
 void chl_schedule_destroy(chl_schedule *schedule) {
-    for (int i = 0; i < schedule->step_count; i++)
-        chl_free(schedule->steps[i].plan);
-    schedule->step_count = 0;
+    forget_steps(schedule);
+    chl_free(schedule->steps);
+    chl_free(schedule->links);
+    schedule->steps = NULL;
+    schedule->links = NULL;
 }

@@ -1,69 +1,86 @@
-/* A pipeline compiled to plain data: its steps, transfers included, and the rings between them.
- * Compiling allocates no frames and touches no device. */
+/* A pipeline compiled to plain data: its steps, copies included, their rings, and the links between
+ * them. The executor runs it and analyses read it. Compiling allocates no frames and touches no
+ * device. */
 #ifndef CHL_STREAM_SCHEDULE_H
 #define CHL_STREAM_SCHEDULE_H
 
-#include "core/operator.h"
 #include "device/device.h"
+#include "stream/graph.h"
 
 enum {
-    CHL_MAX_STAGES = 16,
-    CHL_MAX_STEPS = 2 * CHL_MAX_STAGES,
-    CHL_MAX_SLOTS = 4,
-    CHL_MAX_SLICES = 8
+    CHL_MAX_STEPS = CHL_MAX_STAGES + 2 * CHL_MAX_EDGES,
+    CHL_MAX_SLICES = 8,
+    CHL_MAX_IN_FLIGHT = 4, /* frames that a step has enqueued on a GPU */
 };
 
-typedef struct chl_stage {
-    const chl_operator *op;
-    const void *config; /* the operator's config struct; what it points to outlives the schedule */
-    bool on_gpu;
-} chl_stage;
-
-/* A ring's slots, and where each field lies in one. */
-typedef struct chl_link {
+/* The slots that one output fills, and where each field lies in one. All its links share them. */
+typedef struct chl_ring_layout {
     chl_space space;
     int slots;
-    bool sliced; /* its consumer waits for each slice, rather than for the frame */
+    bool initial; /* it has one more slot, of zeros, for latest and feedback links to start with */
     size_t slot_bytes;
     size_t offsets[CHL_FIELDS];
     chl_array fields[CHL_FIELDS]; /* capacity and pitch, without data */
+} chl_ring_layout;
+
+typedef struct chl_link {
+    chl_edge edge;            /* between steps */
+    bool fused;               /* within a run of GPU steps, so no frame waits on it */
+    bool loop[CHL_MAX_STEPS]; /* for feedback: the steps of the cycles that it closes */
 } chl_link;
 
 typedef enum chl_step_kind {
     CHL_STEP_SOURCE,
     CHL_STEP_COMPUTE,
-    CHL_STEP_TRANSFER,
     CHL_STEP_SINK,
+    CHL_STEP_UPLOAD,
+    CHL_STEP_DOWNLOAD,
+    CHL_STEP_REFRAME, /* cuts a stream into the overlapping frames of its consumer's region */
 } chl_step_kind;
 
 typedef struct chl_step {
     chl_step_kind kind;
-    const char *name; /* the operator's, "upload" or "download" */
-    const chl_operator *op;
+    char name[2 * CHL_MAX_NAME + 16]; /* the stage's, or such as "focus.upload" */
+    chl_stage stage;                  /* without an operator, in a step that was inserted */
     void *plan;
-    chl_layout layout;
-    bool on_gpu;
+    chl_layout layout; /* a source's or a reframer's region is how it cuts its own frames */
+    int input_count, output_count;
+    int inputs[CHL_MAX_PORTS]; /* links */
+    chl_ring_layout rings[CHL_MAX_PORTS];
+    int64_t frames; /* the most that it makes, or CHL_ENDLESS */
+    int parts;      /* a source makes a batch in this many parts; otherwise 1 */
+    double lag_s;   /* how long its rows can wait to be reframed on their way here */
+    bool leaf;      /* only feedback leaves it, so latency ends here */
+    int next;       /* in its run of GPU steps, which are enqueued as one; 0 for none */
+    bool follows;   /* it is in a run, and not the first */
+    int sets;       /* of buffers that its run goes through in turn */
+    bool replayed;  /* its run has a CUDA graph for each */
     /* Over 1 for a GPU step and the download after it, which then starts on each slice of rows as
      * soon as that is made. */
     int slices;
     bool unpacked; /* send each row's parameters in a transfer of its own: for benchmarks */
-    chl_link out;  /* to the next step; a sink has none */
 } chl_step;
 
+/* Steps are in an order in which only feedback leads backwards. */
 typedef struct chl_schedule {
-    int step_count;
-    chl_step steps[CHL_MAX_STEPS];
-    chl_region region; /* how the source's rows are cut into frames */
-    int64_t frames;
+    chl_step *steps;
+    chl_link *links;
+    int step_count, link_count, group_count;
+    chl_group groups[CHL_MAX_GROUPS];
+    int64_t batch;
+    double duration_s;            /* for sources whose rate is not known; 0 for no limit */
+    int64_t frames;               /* of the first source */
     size_t host_bytes, gpu_bytes; /* rings and state */
     size_t scratch_bytes;         /* for each CPU thread, on top of those */
 } chl_schedule;
 
-/* `stages` is a chain from a source to a sink. Each ring gets `slots` slots, or fewer if the
- * stream has fewer frames: with two, every step overlaps its neighbours. Destroy the schedule
- * even if this fails. */
-chl_status chl_schedule_compile(const chl_stage *stages, int count, int slots,
-                                chl_schedule *schedule, chl_error *error);
+/* Checks the wiring, shapes and rates. Destroy the schedule even if this fails. */
+chl_status chl_schedule_compile(const chl_graph *graph, chl_schedule *schedule, chl_error *error);
+
+/* The same for a batch job whose stages are in a row. With links two frames deep, every step
+ * overlaps its neighbours. */
+chl_status chl_schedule_chain(const chl_stage *stages, int count, int depth, chl_schedule *schedule,
+                              chl_error *error);
 
 /* Cuts results that leave the GPU into slices of at least `bytes`, or not at all for 0. Compiling
  * has set a size at which a transfer's latency no longer counts. */
@@ -72,6 +89,23 @@ void chl_schedule_slice(chl_schedule *schedule, size_t bytes);
 /* The first step that runs `op`, or NULL. */
 const chl_step *chl_schedule_find(const chl_schedule *schedule, const chl_operator *op);
 
+/* What a link carries. */
+static inline const chl_port *chl_link_port(const chl_schedule *schedule, const chl_link *link) {
+    return &schedule->steps[link->edge.from].layout.out[link->edge.from_port];
+}
+
+static inline const chl_ring_layout *chl_link_ring(const chl_schedule *schedule,
+                                                   const chl_link *link) {
+    return &schedule->steps[link->edge.from].rings[link->edge.from_port];
+}
+
+/* Sources, and stages that wait on I/O, never take a worker. */
+static inline bool chl_step_has_own_thread(const chl_schedule *schedule, const chl_step *step) {
+    return !schedule->group_count || step->kind == CHL_STEP_SOURCE ||
+           (step->stage.op && step->stage.op->blocking);
+}
+
+/* Accepts a zeroed schedule. */
 void chl_schedule_destroy(chl_schedule *schedule);
 
 #endif

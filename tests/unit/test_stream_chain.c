@@ -1,8 +1,10 @@
-/* The schedule and the executor, with an operator whose answer shows any misplaced row. */
+/* Batch jobs, whose stages are in a row, with an operator whose answer shows any misplaced row. */
 #include "check.h"
+#include "mock_gpu.h"
 
 #include "core/memory.h"
 #include "core/numeric.h"
+#include "stream/basic.h"
 #include "stream/endpoints.h"
 #include "stream/executor.h"
 
@@ -35,14 +37,14 @@ static void prepare_sums(const void *plan, const chl_frame *in, chl_frame *out, 
     *(int64_t *)parameters = out->first_row - in->first_row;
 }
 
-static chl_status create_sums(const void *plan, struct chl_context *context, void **state,
+static chl_status create_sums(const void *plan, chl_context *context, void **state,
                               chl_error *error) {
     (void)context;
     *state = chl_alloc(1, sizeof(summer), error);
     return *state && memcpy(*state, plan, sizeof(summer)) ? CHL_OK : CHL_FAILED;
 }
 
-static chl_status execute_sums(void *state, struct chl_context *context, const chl_frame *in,
+static chl_status execute_sums(void *state, chl_context *context, const chl_frame *in,
                                const chl_frame *out, const void *parameters, chl_error *error) {
     (void)context;
     const summer *self = state;
@@ -71,66 +73,25 @@ static chl_status count_flush(void *state, chl_error *error) {
 static const chl_backend sums_backend = {
     .create = create_sums, .execute = execute_sums, .flush = count_flush, .destroy = chl_free};
 
+static chl_status launch_sums(void *state, chl_context *context, const chl_frame *in,
+                              const chl_frame *out, const void *parameters, chl_error *error) {
+    if (in->sequence == ((const summer *)state)->failing_frame)
+        return chl_fail(error, CHL_INVALID, "a bad frame");
+    return mock_launch(&sums_backend, state, context, in, 1, out, 1, parameters);
+}
+
 static chl_status find_backend(const chl_backend **backend, chl_error *error) {
+    static const chl_backend mock = {
+        .create = create_sums, .execute = launch_sums, .flush = count_flush, .destroy = chl_free};
     (void)error;
-    *backend = &sums_backend;
+    *backend = &mock;
     return CHL_OK;
 }
 
-static const chl_operator sums_operator = {CHL_OPERATOR("sums"), .plan_bytes = sizeof(summer),
-                                           .plan = plan_sums,    .prepare = prepare_sums,
-                                           .cpu = &sums_backend, .cuda = find_backend};
+static const chl_operator sums_operator = {
+    CHL_OPERATOR("sums"),    CHL_FILTER_PORTS,     .plan_bytes = sizeof(summer), .plan = plan_sums,
+    .prepare = prepare_sums, .cpu = &sums_backend, .cuda = find_backend};
 
-/* A GPU made of host memory, whose work is done as it is enqueued. */
-static chl_status mock_select(int index, chl_error *error) {
-    (void)index, (void)error;
-    return CHL_OK;
-}
-
-static chl_status mock_alloc(chl_space space, size_t bytes, void **memory, chl_error *error) {
-    (void)space;
-    *memory = chl_alloc(bytes, 1, error);
-    return *memory ? CHL_OK : CHL_FAILED;
-}
-
-static void mock_free(chl_space space, void *memory) {
-    (void)space;
-    chl_free(memory);
-}
-
-static chl_status mock_copy(const chl_array *to, const chl_array *from, void *stream,
-                            chl_error *error) {
-    for (int64_t row = 0; row < from->rows; row++)
-        memcpy(chl_array_row(to, row), chl_array_row(from, row), chl_array_used_row_bytes(from));
-    return stream ? CHL_OK : chl_fail(error, CHL_FAILED, "a copy without a stream");
-}
-
-static chl_status mock_create(void **handle, chl_error *error) {
-    return mock_alloc(CHL_SPACE_HOST, 1, handle, error);
-}
-
-static chl_status mock_order(void *first, void *second, chl_error *error) {
-    return first && second ? CHL_OK : chl_fail(error, CHL_FAILED, "a missing stream or event");
-}
-
-static chl_status mock_finish(void *handle, chl_error *error) {
-    return mock_order(handle, handle, error);
-}
-
-static const chl_gpu mock_gpu = {.select = mock_select,
-                                 .alloc = mock_alloc,
-                                 .free = mock_free,
-                                 .copy = mock_copy,
-                                 .stream_create = mock_create,
-                                 .stream_wait = mock_order,
-                                 .stream_finish = mock_finish,
-                                 .stream_destroy = chl_free,
-                                 .event_create = mock_create,
-                                 .event_record = mock_order,
-                                 .event_finish = mock_finish,
-                                 .event_destroy = chl_free};
-
-static const chl_device device = {.gpu = &mock_gpu, .threads = 2};
 static float input[ROWS][COLUMNS], output[ROWS][COLUMNS], gains[ROWS];
 static chl_array input_view, output_view;
 
@@ -146,17 +107,17 @@ static chl_status compile(summer config, bool on_gpu, int slots, chl_schedule *s
     input_view = chl_array_view(input, CHL_F32, ROWS, COLUMNS);
     const chl_source_config source = {.shape = input_view, .array = &input_view, .gain = gains};
     const chl_sink_config sink = {.array = &output_view};
-    const chl_stage stages[] = {{&chl_source_operator, &source, false},
-                                {&sums_operator, &config, on_gpu},
-                                {&chl_sink_operator, &sink, false}};
-    return chl_schedule_compile(stages, CHL_COUNT(stages), slots, schedule, &last_error);
+    const chl_stage stages[] = {{&chl_source_operator, &source, .on_gpu = false},
+                                {&sums_operator, &config, .on_gpu = on_gpu},
+                                {&chl_sink_operator, &sink, .on_gpu = false}};
+    return chl_schedule_chain(stages, CHL_COUNT(stages), slots, schedule, &last_error);
 }
 
 static chl_status run(summer config, bool on_gpu, int slots) {
     chl_schedule schedule;
     chl_status status = compile(config, on_gpu, slots, &schedule);
     if (status == CHL_OK)
-        status = chl_schedule_run(&schedule, &device, NULL, &last_error);
+        status = chl_schedule_run(&schedule, &mock_device, NULL, &last_error);
     chl_schedule_destroy(&schedule);
     return status;
 }
@@ -189,15 +150,15 @@ static void transfers_are_inserted(void **state) {
     (void)state;
     chl_schedule schedule;
     assert_ok(compile((summer){{10, 3, 4, 0}, -1}, true, 2, &schedule));
-    const char *const names[] = {"read", "upload", "sums", "download", "write"};
+    const char *const names[] = {"read", "sums.upload", "sums", "sums.download", "write"};
     const chl_space spaces[] = {CHL_SPACE_PINNED, CHL_SPACE_GPU, CHL_SPACE_GPU, CHL_SPACE_PINNED};
     assert_int_equal(schedule.step_count, CHL_COUNT(names));
     for (size_t i = 0; i < CHL_COUNT(names); i++)
         assert_string_equal(schedule.steps[i].name, names[i]);
     for (size_t i = 0; i < CHL_COUNT(spaces); i++)
-        assert_int_equal(schedule.steps[i].out.space, spaces[i]);
+        assert_int_equal(schedule.steps[i].rings->space, spaces[i]);
     assert_int_equal(schedule.frames, 11);
-    assert_int_equal(schedule.steps[1].out.fields[CHL_FIELD_GAIN].rows, 17);
+    assert_int_equal(schedule.steps[1].rings->fields[CHL_FIELD_GAIN].rows, 17);
     chl_schedule_destroy(&schedule);
 }
 
@@ -207,11 +168,11 @@ static void a_second_run_allocates_nothing(void **state) {
     chl_schedule schedule;
     chl_executor *executor;
     assert_ok(compile(config, false, 2, &schedule));
-    assert_ok(chl_executor_create(&schedule, &device, &executor, &last_error));
+    assert_ok(chl_executor_create(&schedule, &mock_device, NULL, NULL, &executor, &last_error));
     chl_alloc_fail_after(0);
     for (int round = 0; round < 2; round++) {
         memset(output, 0, sizeof output);
-        assert_ok(chl_executor_run(executor, NULL, &last_error));
+        assert_ok(chl_executor_run(executor, &last_error));
         check_output(config.region);
     }
     assert_int_equal(chl_alloc_fail_after(-1), 0);
@@ -247,15 +208,9 @@ static void prepare_numbers(const void *plan, const chl_frame *in, chl_frame *ou
         ((float *)parameters)[row] = (float)(out->first_row + row);
 }
 
-static chl_status create_numbers(const void *plan, struct chl_context *context, void **state,
-                                 chl_error *error) {
-    (void)plan, (void)context, (void)state, (void)error;
-    return CHL_OK;
-}
-
 static int executions;
 
-static chl_status execute_numbers(void *state, struct chl_context *context, const chl_frame *in,
+static chl_status execute_numbers(void *state, chl_context *context, const chl_frame *in,
                                   const chl_frame *out, const void *parameters, chl_error *error) {
     (void)state, (void)context, (void)in, (void)error;
     executions++;
@@ -266,17 +221,25 @@ static chl_status execute_numbers(void *state, struct chl_context *context, cons
     return CHL_OK;
 }
 
-static const chl_backend numbers_backend = {.create = create_numbers, .execute = execute_numbers};
+static const chl_backend numbers_backend = {.create = chl_create_stateless,
+                                            .execute = execute_numbers};
+
+static chl_status launch_numbers(void *state, chl_context *context, const chl_frame *in,
+                                 const chl_frame *out, const void *parameters, chl_error *error) {
+    (void)error;
+    return mock_launch(&numbers_backend, state, context, in, 0, out, 1, parameters);
+}
 
 static chl_status find_numbers(const chl_backend **backend, chl_error *error) {
+    static const chl_backend mock = {.create = chl_create_stateless, .execute = launch_numbers};
     (void)error;
-    *backend = &numbers_backend;
+    *backend = &mock;
     return CHL_OK;
 }
 
-static const chl_operator numbers_operator = {CHL_OPERATOR("numbers"), .plan = plan_numbers,
-                                              .prepare = prepare_numbers, .cpu = &numbers_backend,
-                                              .cuda = find_numbers};
+static const chl_operator numbers_operator = {CHL_OPERATOR("numbers"), CHL_SOURCE_PORTS,
+                                              .plan = plan_numbers,    .prepare = prepare_numbers,
+                                              .cpu = &numbers_backend, .cuda = find_numbers};
 
 static int stop_at_third_frame(void *frames) {
     return ++*(int *)frames == 3;
@@ -286,15 +249,15 @@ static void run_numbers(int64_t length, size_t slice_bytes, bool unpacked, int64
     memset(output, 0, sizeof output);
     output_view = chl_array_view(output, CHL_F32, ROWS, COLUMNS);
     const chl_sink_config sink = {.array = &output_view};
-    const chl_stage stages[] = {{&numbers_operator, &length, true},
-                                {&chl_sink_operator, &sink, false}};
+    const chl_stage stages[] = {{&numbers_operator, &length, .on_gpu = true},
+                                {&chl_sink_operator, &sink, .on_gpu = false}};
     chl_schedule schedule;
-    assert_ok(chl_schedule_compile(stages, CHL_COUNT(stages), 2, &schedule, &last_error));
+    assert_ok(chl_schedule_chain(stages, CHL_COUNT(stages), 2, &schedule, &last_error));
     chl_schedule_slice(&schedule, slice_bytes);
     schedule.steps[0].unpacked = unpacked;
     int frames = executions = 0;
     chl_report report = {&(chl_observer){.user = &frames, .stopping = stop_at_third_frame}, NULL};
-    assert_ok(chl_schedule_run(&schedule, &device, &report, &last_error));
+    assert_ok(chl_schedule_run(&schedule, &mock_device, &report, &last_error));
     chl_schedule_destroy(&schedule);
     for (int row = 0; row < ROWS; row++)
         assert_near(output[row][COLUMNS - 1], row < expected_rows ? row : 0, 0);

@@ -1,0 +1,139 @@
+#include "command.h"
+
+#include "core/text.h"
+
+#include <math.h>
+#include <string.h>
+
+/* jansson's loop takes an object that is not const. */
+#define EACH_MEMBER(object, key, value) json_object_foreach((json_t *)(object), key, value)
+
+static void print_options(const json_t *options) {
+    const char *name;
+    json_t *option;
+    EACH_MEMBER(options, name, option) {
+        char label[160] = "", help[600] = "";
+        const char *choices = text_at(option, "choices");
+        chl_text_append(label, sizeof label, "%s: %s", name,
+                        *choices ? choices : text_at(option, "unit"));
+        chl_text_append(help, sizeof help, "%s", text_at(option, "help"));
+        if (json_object_get(option, "default"))
+            chl_text_append(help, sizeof help, " (default: %s)", text_at(option, "default"));
+        print_entry(label, help);
+    }
+}
+
+static void print_types(const json_t *result) {
+    const char *name;
+    json_t *type;
+    EACH_MEMBER(json_object_get(result, "types"), name, type) {
+        const char *inputs = text_at(type, "inputs"), *outputs = text_at(type, "outputs");
+        printf("%s: %s\n  (%s%s%s%s%s; %s)\n", name, text_at(type, "summary"), inputs,
+               *inputs ? " -> " : "", name, *outputs ? " -> " : "", outputs,
+               json_is_true(json_object_get(type, "cuda")) ? "CPU or GPU" : "CPU");
+        print_options(json_object_get(type, "options"));
+        putchar('\n');
+    }
+    puts("Any stage:");
+    print_options(json_object_get(result, "common_options"));
+}
+
+typedef struct short_time {
+    char text[24];
+} short_time;
+
+static short_time time_at(const json_t *object, const char *times, const char *key) {
+    const double seconds = number_at(json_object_get(object, times), key);
+    short_time time = {"-"};
+    if (seconds >= 1)
+        snprintf(time.text, sizeof time.text, "%.2f s", seconds);
+    else if (seconds >= 1e-3)
+        snprintf(time.text, sizeof time.text, "%.2f ms", 1e3 * seconds);
+    else if (seconds >= 0)
+        snprintf(time.text, sizeof time.text, "%.1f us", 1e6 * seconds);
+    return time;
+}
+
+static void print_plan(const json_t *result, FILE *out) {
+    fprintf(out, "%s is ready to run on %s (%s)\n", text_at(result, "pipeline"),
+            text_at(result, "device"), text_at(result, "device_name"));
+    const json_t *links = json_object_get(result, "links");
+    for (size_t i = 0; i < json_array_size(links); i++) {
+        const json_t *link = json_array_get(links, i), *shape = json_object_get(link, "shape");
+        fprintf(out, "  %s -> %s: %s %.0f x %.0f x %.0f", text_at(link, "from"),
+                text_at(link, "to"), text_at(link, "type"),
+                json_number_value(json_array_get(shape, 0)),
+                json_number_value(json_array_get(shape, 1)),
+                json_number_value(json_array_get(shape, 2)));
+        if (json_object_get(link, "period_s"))
+            fprintf(out, " every %.4g s", number_at(link, "period_s"));
+        fprintf(out, "; %s, %.0f deep, in %s memory\n", text_at(link, "policy"),
+                number_at(link, "depth"), text_at(link, "memory"));
+    }
+    fprintf(out, "Batches of %.0f; %.1f MiB of host memory and %.1f MiB on the GPU\n",
+            number_at(result, "batch"), number_at(result, "host_bytes") / 0x1p20,
+            number_at(result, "gpu_bytes") / 0x1p20);
+}
+
+static void print_stages(const json_t *stages, FILE *out) {
+    const char *name;
+    json_t *stage;
+    int width = 10;
+    EACH_MEMBER(stages, name, stage) {
+        width = (int)fmax(width, (double)strlen(name));
+    }
+    fprintf(out, "%-*s %-7s %9s %9s %10s %10s %10s %10s\n", width, "stage", "device", "frames",
+            "MB/s", "median", "99%", "99.9%", "worst");
+    EACH_MEMBER(stages, name, stage) {
+        fprintf(out, "%-*s %-7s %9.0f %9.1f %10s %10s %10s %10s\n", width, name,
+                text_at(stage, "device"), number_at(stage, "frames"),
+                number_at(stage, "bytes_per_s") / 1e6, time_at(stage, "latency_s", "p50").text,
+                time_at(stage, "latency_s", "p99").text, time_at(stage, "latency_s", "p999").text,
+                time_at(stage, "latency_s", "max").text);
+    }
+}
+
+static void print_run(const json_t *result, FILE *out) {
+    fprintf(out,
+            "%.0f frames in %.3g s on %s (%s): %.4g frames/s, %.1f MB/s, %s, in batches of %.0f\n",
+            number_at(result, "frames"), number_at(result, "elapsed_s"), text_at(result, "device"),
+            text_at(result, "device_name"), number_at(result, "frames_per_s"),
+            number_at(result, "bytes_per_s") / 1e6,
+            json_is_true(json_object_get(result, "paced")) ? "paced" : "unpaced",
+            number_at(result, "batch"));
+    print_stages(json_object_get(result, "stages"), out);
+    fprintf(out, "End to end: median %s, 99%% %s, 99.9%% %s, worst %s\n",
+            time_at(result, "latency_s", "p50").text, time_at(result, "latency_s", "p99").text,
+            time_at(result, "latency_s", "p999").text, time_at(result, "latency_s", "max").text);
+    fprintf(out,
+            "Frames dropped: %.0f, unmatched: %.0f, with gaps: %.0f; deadline misses: %.0f; "
+            "underruns: %.0f\n",
+            number_at(result, "dropped_frames"), number_at(result, "unmatched_frames"),
+            number_at(result, "frames_with_gaps"), number_at(result, "deadline_misses"),
+            number_at(result, "underruns"));
+    const char *name;
+    json_t *results;
+    EACH_MEMBER(json_object_get(result, "results"), name, results) {
+        fprintf(out, "%s: ", name);
+        json_dumpf(results, out, JSON_REAL_PRECISION(6));
+        fputc('\n', out);
+    }
+}
+
+static void print(const json_t *result, FILE *out) {
+    if (json_object_get(result, "types"))
+        print_types(result);
+    else if (json_is_true(json_object_get(result, "started")))
+        print_run(result, out);
+    else
+        print_plan(result, out);
+}
+
+const command run_command = {
+    .job = &chl_run_job,
+    .summary = "Run a pipeline of stages over a stream, until it ends or Ctrl-C.",
+    .usage = "PIPELINE [OPTIONS]",
+    .example = "examples/loop.pipeline.yaml --set sum.factor_b=0.5 --frames 100",
+    .arguments = {"pipeline"},
+    .print = print,
+};

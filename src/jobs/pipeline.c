@@ -1,0 +1,304 @@
+#include "jobs/pipeline.h"
+
+#include "core/memory.h"
+#include "core/text.h"
+#include "jobs/pipeline_outputs.h"
+#include "stream/describe.h"
+#include "stream/executor.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <strings.h>
+
+const chl_option chl_stream_options[] = {
+    {CHL_OPTION(chl_pipeline_settings, unpaced, FLAG),
+     "go as fast as possible, rather than at the sources' own rate"},
+    {CHL_OPTION(chl_pipeline_settings, frames, INTEGER), "end each source after this many frames",
+     .min = 1, .max = 1e15},
+    {CHL_OPTION(chl_pipeline_settings, duration_s, REAL),
+     "end each source after this much of its stream", "s", .min = 1e-9, .max = 1e9},
+    {CHL_OPTION(chl_pipeline_settings, trace, PATH), "write a timeline that Perfetto opens",
+     "FILE.json"},
+    {0},
+};
+
+const chl_option chl_pipeline_options[] = {
+    {CHL_OPTION(chl_pipeline_settings, deadline_s, REAL),
+     "the longest that a frame should take, from its last sample to each end of the pipeline", "s",
+     .min = 1e-9, .max = 1e6},
+    {CHL_OPTION(chl_pipeline_settings, batch, REAL_OR_AUTO),
+     "frames that sources hand on at once; auto is the most that meet the deadline",
+     .fallback = "1", .min = 1, .max = CHL_MAX_BATCH},
+    {CHL_OPTION(chl_pipeline_settings, memory, BYTES),
+     "refuse to start if the rings and stages need more host memory than this", .fallback = "auto"},
+    {CHL_OPTION(chl_pipeline_settings, lock_memory, FLAG), "keep the process from being paged out"},
+    {0},
+};
+
+const chl_option chl_placement_options[] = {
+    {CHL_OPTION(chl_placement, type, TEXT), "what it does; by default, its name", "TYPE"},
+    {CHL_OPTION(chl_placement, device, TEXT), "where it runs; by default, the pipeline's device",
+     "auto|cpu|cuda[:N]"},
+    {CHL_OPTION(chl_placement, group, TEXT), "whose workers run it", "NAME", .fallback = "main"},
+    {CHL_OPTION(chl_placement, priority, INTEGER),
+     "of two stages that are ready in a group, the higher goes first", .fallback = "0",
+     .min = -1000000, .max = 1000000},
+    {CHL_OPTION(chl_placement, deadline_s, REAL),
+     "for frames that end here, in place of the pipeline's", "s", .min = 1e-9, .max = 1e6},
+    {CHL_OPTION(chl_placement, no_deadline, FLAG), "frames that end here may take any time"},
+    {0},
+};
+
+chl_status chl_pipeline_create(const chl_options *options, chl_report *report,
+                               chl_pipeline **pipeline, chl_error *error) {
+    chl_pipeline *self = *pipeline = chl_alloc(1, sizeof *self, error);
+    if (!self)
+        return CHL_FAILED;
+    const chl_pipeline_settings *settings = &self->settings;
+    self->report = report;
+    CHL_TRY(chl_options_create(&self->options, error));
+    CHL_TRY(chl_options_merge(self->options, options, error));
+    CHL_TRY(chl_table_bind(chl_stream_options, self->options, &self->settings, error));
+    CHL_TRY(chl_table_bind(chl_pipeline_options, self->options, &self->settings, error));
+    if (settings->batch > floor(settings->batch))
+        return chl_options_refuse(options, "batch", error, "expected a whole number or auto");
+    self->graph = (chl_graph){self->stages,
+                              self->edges,
+                              self->groups,
+                              .group_count = 1,
+                              .frames = settings->frames,
+                              .duration_s = isnan(settings->duration_s) ? 0 : settings->duration_s};
+    self->groups->name = "main";
+    /* Loading CUDA takes a while, so auto waits for a stage that can use it. */
+    const chl_setting *device = chl_options_find(options, "device");
+    if (device && strcasecmp(device->value, "auto") != 0)
+        return chl_device_open(options, &self->device, error);
+    CHL_TRY(chl_options_set(self->options, "device", "cpu", error));
+    CHL_TRY(chl_device_open(self->options, &self->device, error));
+    return chl_options_set(self->options, "device", "auto", error);
+}
+
+static chl_status open_gpu(chl_pipeline *self, const char *name, chl_device *device,
+                           chl_error *error) {
+    chl_options *options;
+    CHL_TRY(chl_options_create(&options, error));
+    chl_status status = chl_options_set(options, "device", name, error);
+    if (status == CHL_OK)
+        status = chl_device_open(options, device, error);
+    chl_options_destroy(options);
+    CHL_TRY(status);
+    device->threads = self->device.threads;
+    if (device->gpu && self->device.gpu && device->index != self->device.index)
+        return chl_fail(error, CHL_INVALID, "a pipeline uses one GPU, and this one has %s already",
+                        self->device.label);
+    if (device->gpu)
+        self->device = *device;
+    return CHL_OK;
+}
+
+/* The pipeline's device is for the stages that can use it; a stage's own is a demand. */
+static chl_status place(chl_pipeline *self, const char *own, chl_stage *stage, chl_error *error) {
+    const char *name = own ? own : chl_options_find(self->options, "device")->value;
+    const bool automatic = !strcasecmp(name, "auto");
+    if (!strcasecmp(name, "cpu") || (!stage->op->cuda && (automatic || !own)))
+        return CHL_OK;
+    if (!stage->op->cuda && !strncasecmp(name, "cuda", 4))
+        return chl_fail(error, CHL_INVALID, "a %s stage cannot run on a GPU", stage->op->name);
+    chl_device device = self->device;
+    const bool any = automatic || !strcasecmp(name, "cuda");
+    if (!(any && device.gpu) && !(automatic && self->sought_gpu))
+        CHL_TRY(open_gpu(self, name, &device, error));
+    self->sought_gpu = true;
+    stage->on_gpu = device.gpu;
+    return CHL_OK;
+}
+
+static chl_status find_group(const chl_pipeline *self, const char *name, int *group,
+                             chl_error *error) {
+    for (*group = 0; *group < self->graph.group_count; ++*group)
+        if (!name || chl_text_same_name(name, self->groups[*group].name))
+            return CHL_OK;
+    return chl_fail(error, CHL_INVALID, "there is no group called \"%.80s\" under groups", name);
+}
+
+static chl_status open_member(chl_member *member, const chl_options *options, chl_report *report,
+                              chl_error *error) {
+    chl_stage_type *type = &member->type;
+    if (!type->tables) {
+        member->own_tables[0] = type->op->options;
+        type->tables = member->own_tables;
+    }
+    CHL_TRY(chl_options_create(&member->options, error));
+    CHL_TRY(chl_options_merge(member->options, options, error));
+    if (member->borrowed)
+        return CHL_OK;
+    member->config =
+        chl_alloc(1, type->config_bytes ? type->config_bytes : type->op->config_bytes, error);
+    if (!member->config)
+        return CHL_FAILED;
+    if (type->open)
+        return type->open(member->options, report, member->config, error);
+    return type->op->options
+               ? chl_table_bind(type->op->options, member->options, member->config, error)
+               : CHL_OK;
+}
+
+chl_status chl_pipeline_add(chl_pipeline *self, const char *name, const chl_stage_type *type,
+                            const chl_options *options, const chl_placement *placement,
+                            chl_error *error) {
+    if (self->graph.stage_count == CHL_MAX_STAGES)
+        return chl_fail(error, CHL_INVALID, "a pipeline has at most %d stages", CHL_MAX_STAGES);
+    CHL_TRY(chl_check_name(name, error));
+    chl_member *member = &self->members[self->graph.stage_count];
+    chl_stage *stage = &self->stages[self->graph.stage_count++];
+    snprintf(member->name.text, sizeof member->name.text, "%s", name);
+    member->type = *type;
+    member->borrowed = (member->config = placement->opened);
+    const double deadline_s =
+        placement->deadline_s > 0 ? placement->deadline_s : self->settings.deadline_s;
+    *stage = (chl_stage){type->op, .name = member->name.text, .priority = (int)placement->priority,
+                         .deadline_s = deadline_s > 0 && !placement->no_deadline ? deadline_s : 0};
+    CHL_TRY(find_group(self, placement->group, &stage->group, error));
+    CHL_TRY(place(self, placement->device, stage, error));
+    CHL_TRY(open_member(member, options, self->report, error));
+    stage->config = member->config;
+    return CHL_OK;
+}
+
+chl_status chl_pipeline_link(chl_pipeline *self, chl_edge edge, chl_error *error) {
+    if (self->graph.edge_count == CHL_MAX_EDGES)
+        return chl_fail(error, CHL_INVALID, "a pipeline has at most %d links", CHL_MAX_EDGES);
+    self->edges[self->graph.edge_count++] = edge;
+    return CHL_OK;
+}
+
+/* Unless it says otherwise, the main group has a worker for each core that no other owns. */
+static void size_main_group(chl_pipeline *self) {
+    chl_group *group = self->groups;
+    if (group->workers)
+        return;
+    group->workers = self->device.threads;
+    for (int i = 1; i < self->graph.group_count && !chl_options_find(self->options, "threads"); i++)
+        group->workers -= CPU_COUNT(&self->groups[i].cores);
+    if (group->workers < 1)
+        group->workers = 1;
+}
+
+static chl_status check_memory(const chl_pipeline *self, size_t limit, chl_error *error) {
+    const chl_schedule *schedule = &self->schedule;
+    double host = (double)schedule->host_bytes;
+    const chl_step *largest = schedule->steps;
+    for (const chl_step *step = largest; step < schedule->steps + schedule->step_count; step++) {
+        if (!step->stage.on_gpu)
+            host +=
+                (double)step->layout.scratch_bytes * schedule->groups[step->stage.group].workers;
+        if ((double)step->rings->slots * (double)step->rings->slot_bytes >
+            (double)largest->rings->slots * (double)largest->rings->slot_bytes)
+            largest = step;
+    }
+    const bool gpu_short = self->device.gpu && schedule->gpu_bytes > self->device.memory_bytes;
+    if (host <= (double)limit && !gpu_short)
+        return CHL_OK;
+    return chl_fail(
+        error, CHL_INVALID,
+        "it needs %.1f MiB of %s memory, and may have %.1f; the largest ring is %s's, "
+        "with %d frames of %.1f MiB",
+        (gpu_short ? (double)schedule->gpu_bytes : host) / CHL_MIB, gpu_short ? "GPU" : "host",
+        (double)(gpu_short ? self->device.memory_bytes : limit) / CHL_MIB, largest->name,
+        largest->rings->slots, (double)largest->rings->slot_bytes / CHL_MIB);
+}
+
+chl_status chl_pipeline_compile(chl_pipeline *self, chl_error *error) {
+    const size_t limit = self->settings.memory ? self->settings.memory : chl_memory_limit();
+    const bool automatic = isnan(self->settings.batch);
+    size_main_group(self);
+    CHL_TRY(chl_pipeline_check_outputs(self, error));
+    self->graph.batch = automatic ? 1 : (int64_t)self->settings.batch;
+    CHL_TRY(chl_schedule_compile(&self->graph, &self->schedule, error));
+    CHL_TRY(check_memory(self, limit, error));
+    if (!automatic)
+        return CHL_OK;
+    CHL_TRY(chl_batch_choose(&self->graph, &self->device, limit / 2, &self->batch, error));
+    if (!self->batch.meets)
+        chl_warn(self->report,
+                 "no batch meets the deadline: with a margin, single frames take about %.3g s",
+                 self->batch.latency_s);
+    self->graph.batch = self->batch.batch;
+    chl_schedule_destroy(&self->schedule);
+    return chl_schedule_compile(&self->graph, &self->schedule, error);
+}
+
+static void describe_choices(const chl_pipeline *self, json_t *result) {
+    json_object_update_new(result,
+                           json_pack("{s:s, s:s, s:o*, s:o*, s:b}", "device", self->device.label,
+                                     "device_name", self->device.description, "deadline_s",
+                                     json_real(self->settings.deadline_s), "predicted_latency_s",
+                                     self->batch.batch ? json_real(self->batch.latency_s) : NULL,
+                                     "uses_standard_output", chl_pipeline_uses_stdout(self)));
+}
+
+void chl_pipeline_describe(const chl_pipeline *self, json_t *result) {
+    describe_choices(self, result);
+    chl_schedule_describe(&self->schedule, &self->device, result);
+}
+
+static void announce(const chl_pipeline *self) {
+    for (int i = 0; i < self->schedule.step_count; i++) {
+        const chl_step *step = &self->schedule.steps[i];
+        for (int j = 0; j < self->graph.stage_count && step->layout.live; j++) {
+            const chl_setting *input = chl_options_find(self->members[j].options, "input");
+            if (input && self->stages[j].name == step->stage.name)
+                chl_notice(self->report, "listening on %.400s", input->value);
+        }
+    }
+}
+
+static chl_status run(chl_pipeline *self, chl_run_settings *settings, chl_executor **executor,
+                      json_t *result, chl_error *error) {
+    if (self->settings.trace)
+        CHL_TRY(chl_trace_open(self->settings.trace, &settings->trace, error));
+    /* The first question tells the caller, before any file exists, that the job can be stopped. */
+    chl_stopping(self->report);
+    CHL_TRY(chl_executor_create(&self->schedule, &self->device, settings, self->report, executor,
+                                error));
+    announce(self);
+    CHL_TRY(chl_executor_run(*executor, error));
+    describe_choices(self, result);
+    chl_executor_summarise(*executor, result);
+    if (!settings->trace)
+        return CHL_OK;
+    int64_t dropped;
+    CHL_TRY(chl_trace_finish(settings->trace, &dropped, error));
+    if (dropped)
+        chl_warn(self->report, "the trace lacks %ld events, which came faster than it was written",
+                 (long)dropped);
+    json_object_update_new(result,
+                           json_pack("{s:o, s:I}", "trace", chl_json_text(self->settings.trace),
+                                     "trace_events_dropped", (json_int_t)dropped));
+    return CHL_OK;
+}
+
+chl_status chl_pipeline_run(chl_pipeline *self, json_t *result, chl_error *error) {
+    chl_run_settings settings = {!self->settings.unpaced, self->settings.lock_memory,
+                                 .trace = NULL};
+    chl_executor *executor = NULL;
+    const chl_status status = run(self, &settings, &executor, result, error);
+    chl_executor_destroy(executor);
+    chl_trace_close(settings.trace);
+    return status;
+}
+
+void chl_pipeline_destroy(chl_pipeline *self) {
+    if (!self)
+        return;
+    chl_schedule_destroy(&self->schedule);
+    for (chl_member *member = self->members; member < self->members + CHL_MAX_STAGES; member++) {
+        void *own = member->borrowed ? NULL : member->config;
+        if (own && member->type.close)
+            member->type.close(own);
+        chl_free(own);
+        chl_options_destroy(member->options);
+    }
+    chl_options_destroy(self->options);
+    chl_free(self);
+}

@@ -1,0 +1,24 @@
+/* Reads a pipeline file. */
+#ifndef CHL_JOBS_PIPELINE_FILE_H
+#define CHL_JOBS_PIPELINE_FILE_H
+
+#include "core/yaml.h"
+#include "jobs/pipeline.h"
+
+#define CHL_PIPELINE_VERSION 1
+
+/* `flags` replace the file's own settings. Its `set` has a line for each override, and its
+ * `library` one for each further shared library. Destroy the pipeline even if this fails. */
+chl_status chl_pipeline_read(const char *path, const chl_options *flags, chl_report *report,
+                             chl_pipeline **pipeline, chl_error *error);
+
+/* Loads the libraries of those flags. */
+chl_status chl_pipeline_load_libraries(const chl_options *flags, chl_error *error);
+
+/* pipeline_links.c: adds the file's `links`, or if it has none, joins its stages in a row. */
+chl_status chl_pipeline_read_links(chl_pipeline *pipeline, const chl_node *root, chl_error *error);
+
+/* -1 if it has no such stage, and then the message suggests the nearest. */
+int chl_pipeline_find(const chl_pipeline *pipeline, const char *name, chl_error *error);
+
+#endif

@@ -1,0 +1,88 @@
+#include "jobs/pipeline_outputs.h"
+
+#include "core/text.h"
+#include "io/atomic_file.h"
+#include "io/file.h"
+#include "io/recorder.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { OWN_OUTPUTS = 2 };
+
+static bool is_path(const chl_member *member, const chl_setting *setting) {
+    const chl_option *option = chl_tables_find(member->type.tables, setting->name);
+    return option && option->kind == CHL_OPTION_PATH;
+}
+
+static int output_count(const chl_pipeline *self) {
+    return OWN_OUTPUTS + self->graph.stage_count;
+}
+
+/* NULL if that one is not set. */
+static const chl_setting *output_at(const chl_pipeline *self, int index) {
+    if (index < OWN_OUTPUTS)
+        return chl_options_find(self->options, index ? "graph" : "trace");
+    const chl_member *member = &self->members[index - OWN_OUTPUTS];
+    return chl_tables_find(member->type.tables, "output")
+               ? chl_options_find(member->options, "output")
+               : NULL;
+}
+
+/* A recording is two files, and so is an array with its sidecar. */
+static bool collide(const char *output, const char *other) {
+    char sidecars[2][PATH_MAX + 8];
+    snprintf(sidecars[0], sizeof sidecars[0], "%s.json", output);
+    snprintf(sidecars[1], sizeof sidecars[1], "%s.json", other);
+    return chl_file_same(output, other) || chl_recorder_replaces(output, other) ||
+           chl_recorder_replaces(other, output) || chl_file_same(sidecars[0], other) ||
+           chl_file_same(output, sidecars[1]);
+}
+
+static bool is_read(const chl_pipeline *self, const char *output) {
+    const chl_setting *file = chl_options_find(self->options, "pipeline");
+    bool found = file && collide(output, file->path);
+    for (int i = 0; i < self->graph.stage_count; i++) {
+        const chl_member *member = &self->members[i];
+        for (const chl_setting *at = member->options->first; at; at = at->next)
+            found |= !chl_text_same_name(at->name, "output") &&
+                     (is_path(member, at) || chl_text_same_name(at->name, "input")) &&
+                     collide(output, at->path);
+        const chl_options *more = member->type.inputs ? member->type.inputs(member->config) : NULL;
+        for (const chl_setting *at = more ? more->first : NULL; at; at = at->next)
+            found |= collide(output, at->path);
+    }
+    return found;
+}
+
+static chl_status check_output(const chl_pipeline *self, int index, const char *path,
+                               chl_error *error) {
+    struct stat found;
+    if (strstr(path, "://") || (stat(path, &found) == 0 && S_ISCHR(found.st_mode)))
+        return CHL_OK;
+    if (strcmp(path, "-") != 0 && is_read(self, path))
+        return chl_fail(error, CHL_INVALID, "%.400s would replace an input", path);
+    for (int i = 0; i < index; i++)
+        if (output_at(self, i) && collide(path, output_at(self, i)->path))
+            return chl_fail(error, CHL_INVALID, "%.400s is the place of another output too", path);
+    return strcmp(path, "-") ? chl_atomic_file_check(path, error) : CHL_OK;
+}
+
+chl_status chl_pipeline_check_outputs(const chl_pipeline *self, chl_error *error) {
+    for (int i = 0; i < output_count(self); i++) {
+        const chl_setting *output = output_at(self, i);
+        const chl_status status = output ? check_output(self, i, output->path, error) : CHL_OK;
+        if (status != CHL_OK)
+            chl_setting_blame(output, error);
+        CHL_TRY(status);
+    }
+    return CHL_OK;
+}
+
+bool chl_pipeline_uses_stdout(const chl_pipeline *self) {
+    for (int i = 0; i < output_count(self); i++)
+        if (output_at(self, i) && !strcmp(output_at(self, i)->value, "-"))
+            return true;
+    return false;
+}

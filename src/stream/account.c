@@ -1,0 +1,100 @@
+/* Counts what each firing did, and tells the trace. */
+#include "stream/port.h"
+#include "stream/runtime.h"
+
+void chl_account_event(const chl_actor *actor, const char *what, int64_t sequence, double now_s) {
+    if (actor->executor->settings.trace)
+        chl_trace_add(actor->executor->settings.trace,
+                      (chl_trace_event){actor->step->name, what, actor->crew->workers->track,
+                                        sequence, now_s, 0});
+}
+
+/* The earlier frames of a batch have also waited for the later ones. */
+static void count_end_to_end(const chl_actor *first, chl_actor *leaf, const chl_frame *in,
+                             double now_s) {
+    const chl_port *port = first->instance.in;
+    const double deadline_s = leaf->step->stage.deadline_s;
+    const int64_t frames = chl_ceil_div(chl_rows_of(in) * port->batch, chl_capacity_of(port));
+    const double apart_s =
+        first->executor->settings.paced ? port->period_s / (double)port->batch : 0;
+    for (int64_t i = 0; i < frames; i++) {
+        const double latency_s = now_s - in->arrived_s + (double)i * apart_s;
+        chl_histogram_add(&leaf->stats.end_to_end, latency_s);
+        if (deadline_s > 0 && latency_s > deadline_s) {
+            leaf->stats.misses++;
+            chl_account_event(first, "deadline missed", in->sequence, now_s);
+        }
+    }
+}
+
+static void count_outputs(chl_actor *actor, const chl_firing *firing) {
+    for (int port = 0; port < actor->step->output_count; port++) {
+        const chl_array *fields = firing->out[port]->frame.fields;
+        const chl_array *counts = &fields[CHL_FIELD_COUNT], *items = &fields[CHL_FIELD_SAMPLES];
+        actor->stats.bytes += items->rows * (int64_t)chl_array_used_row_bytes(items);
+        if (counts->type != CHL_I32 || actor->rings[port].layout->space == CHL_SPACE_GPU ||
+            actor->step->kind == CHL_STEP_REFRAME)
+            continue;
+        for (int64_t row = 0; row < counts->rows; row++)
+            actor->stats.overflow +=
+                chl_max(*(const int32_t *)chl_array_row(counts, row) - items->channels, 0);
+    }
+}
+
+static void trace(chl_actor *first, const chl_actor *actor, const chl_firing *firing,
+                  int64_t sequence, double service_s, double now_s) {
+    chl_trace *file = actor->executor->settings.trace;
+    if (actor == first)
+        chl_trace_add(file, (chl_trace_event){actor->step->name, NULL, firing->track, sequence,
+                                              firing->start_s, firing->made_s - firing->start_s});
+    if (!actor->gpu_sets)
+        return;
+    /* The GPU says how long it took, and the watcher when it ended, a little late. */
+    const double start_s = chl_larger(now_s - service_s, first->traced_until_s);
+    chl_trace_add(file, (chl_trace_event){actor->step->name, NULL, actor->track, sequence, start_s,
+                                          service_s});
+    first->traced_until_s = start_s + service_s;
+}
+
+static void count_pacing(chl_actor *source, const chl_firing *firing) {
+    if (!source->executor->settings.paced || source->step->layout.live)
+        return;
+    const double due_s = firing->out[0]->frame.arrived_s;
+    chl_histogram_add(&source->stats.pacing, firing->left_s - due_s);
+    source->stats.underruns += firing->made_s > due_s;
+}
+
+void chl_account_step(chl_actor *first, chl_actor *actor, const chl_firing *firing,
+                      double service_s, double now_s) {
+    const chl_step *step = actor->step;
+    chl_step_stats *stats = &actor->stats;
+    const bool source = step->kind == CHL_STEP_SOURCE;
+    if (source && !firing->made)
+        return;
+    const chl_frame *frame =
+        firing->made && first->last->step->output_count ? &firing->out[0]->frame : firing->inputs;
+    const double wait_s = firing->start_s - firing->ready_s;
+    chl_histogram_add(&stats->wait, wait_s);
+    chl_histogram_add(&stats->service, service_s);
+    chl_histogram_add(&stats->latency, source ? wait_s + service_s : now_s - firing->ready_s);
+    if (actor->executor->settings.trace)
+        trace(first, actor, firing, frame->sequence, service_s, now_s);
+    if (!firing->made)
+        return;
+    stats->frames++;
+    stats->gaps += frame->gap;
+    stats->replays += firing->replayed;
+    if (!actor->next && step->output_count) {
+        count_outputs(actor, firing);
+    } else {
+        const chl_port *port = step->output_count ? step->layout.out : actor->instance.in;
+        stats->bytes += port->fields[CHL_FIELD_SAMPLES].row_bytes *
+                        (actor->gpu_sets ? actor->gpu_sets[firing->set].rows : chl_rows_of(frame));
+    }
+    if (source) {
+        stats->parts += chl_ceil_div(chl_rows_of(frame) * step->parts, step->layout.region.hop);
+        count_pacing(actor, firing);
+    } else if (step->leaf) {
+        count_end_to_end(first, actor, firing->inputs, now_s);
+    }
+}

@@ -1,0 +1,193 @@
+/* A run of GPU steps: one stream, enqueued by a worker and watched by a thread of its own. */
+#include "core/memory.h"
+#include "stream/runtime.h"
+
+static const chl_gpu *gpu_of(const chl_actor *actor) {
+    return actor->executor->device.gpu;
+}
+
+static void *stream_of(const chl_actor *actor) {
+    return actor->instance.context.stream;
+}
+
+static bool makes_slices(const chl_actor *actor) {
+    return actor->step->stage.op && actor->step->slices > 1;
+}
+
+/* Each step's `outputs` are ready. `awaited` is the first input's, or NULL. */
+static chl_status enqueue_steps(chl_actor *actor, const chl_frame *in, const chl_pending *awaited,
+                                int set, chl_error *error) {
+    for (chl_actor *at = actor; at; in = at->outputs, at = at->next) {
+        void *const *slices = makes_slices(at) ? actor->gpu_sets[set].pending.slices : NULL;
+        if (at->step->kind == CHL_STEP_DOWNLOAD && at->step->slices > 1 && awaited)
+            slices = awaited->slices;
+        if (at != actor)
+            CHL_TRY(gpu_of(at)->event_record(at->gpu_sets[set].begun, stream_of(actor), error));
+        const chl_status status = chl_instance_execute(
+            &at->instance, in, at->step->output_count ? at->outputs : NULL, set, slices, error);
+        if (status != CHL_OK && at != actor)
+            chl_error_prefix(error, "%s", at->step->name);
+        CHL_TRY(status);
+    }
+    return CHL_OK;
+}
+
+static chl_slot *slot_in_turn(const chl_ring *ring, int set) {
+    return &ring->slots[set % ring->layout->slots];
+}
+
+static chl_status capture(chl_actor *actor, int set, chl_error *error) {
+    chl_frame in[CHL_MAX_PORTS];
+    for (int port = 0; port < actor->step->input_count; port++)
+        in[port] = chl_ring_frame(actor->in[port]->ring, slot_in_turn(actor->in[port]->ring, set));
+    for (chl_actor *at = actor; at; at = at->next)
+        for (int port = 0; port < at->step->output_count; port++)
+            at->outputs[port] =
+                chl_ring_frame(&at->rings[port], slot_in_turn(&at->rings[port], set));
+    CHL_TRY(gpu_of(actor)->capture_begin(stream_of(actor), error));
+    const chl_status status =
+        enqueue_steps(actor, actor->step->input_count ? in : NULL, NULL, set, error);
+    const chl_status ended = gpu_of(actor)->capture_end(
+        stream_of(actor), &actor->gpu_sets[set].graph, status == CHL_OK ? error : NULL);
+    return status == CHL_OK ? ended : status;
+}
+
+static chl_status create_sets(chl_actor *first, chl_actor *actor, chl_error *error) {
+    const chl_gpu *gpu = gpu_of(actor);
+    const int sets = actor->step->sets;
+    if (!(actor->gpu_sets = chl_alloc((size_t)sets, sizeof *actor->gpu_sets, error)))
+        return CHL_FAILED;
+    for (chl_gpu_set *set = actor->gpu_sets; set < actor->gpu_sets + sets; set++) {
+        CHL_TRY(gpu->event_create(&set->begun, error));
+        if (actor != first)
+            continue;
+        CHL_TRY(gpu->event_create(&set->pending.whole, error));
+        for (int i = 0; i < actor->last->step->slices && makes_slices(actor->last); i++)
+            CHL_TRY(gpu->event_create(&set->pending.slices[i], error));
+    }
+    return CHL_OK;
+}
+
+chl_status chl_gpu_run_create(chl_actor *actor, chl_error *error) {
+    const int track =
+        chl_trace_track(actor->executor->settings.trace, CHL_TRACE_GPU, actor->step->name, -1);
+    for (chl_actor *at = actor; at; at = at->next) {
+        at->track = track;
+        CHL_TRY(create_sets(actor, at, error));
+    }
+    /* What `create` left on the stream comes before any frame, and must not be captured. */
+    CHL_TRY(gpu_of(actor)->stream_finish(stream_of(actor), error));
+    for (int set = 0; set < actor->step->sets && actor->step->replayed && actor->instance.backend;
+         set++)
+        CHL_TRY(capture(actor, set, error));
+    return CHL_OK;
+}
+
+void chl_gpu_run_destroy(chl_actor *actor) {
+    for (int i = 0; actor->gpu_sets && i < actor->step->sets; i++) {
+        const chl_gpu_set *set = &actor->gpu_sets[i];
+        gpu_of(actor)->graph_destroy(set->graph);
+        gpu_of(actor)->event_destroy(set->begun);
+        gpu_of(actor)->event_destroy(set->pending.whole);
+        for (int slice = 0; slice < CHL_MAX_SLICES; slice++)
+            gpu_of(actor)->event_destroy(set->pending.slices[slice]);
+    }
+    chl_free(actor->gpu_sets);
+}
+
+chl_status chl_gpu_run_begin(const chl_actor *actor, const chl_firing *firing, chl_error *error) {
+    const chl_step *step = actor->step;
+    const bool by_slice = step->kind == CHL_STEP_DOWNLOAD && step->slices > 1;
+    for (int port = 0; port < step->input_count; port++) {
+        const chl_pending *awaited = firing->awaited[port];
+        if (awaited)
+            CHL_TRY(gpu_of(actor)->stream_wait(
+                stream_of(actor), by_slice ? awaited->slices[0] : awaited->whole, error));
+    }
+    return gpu_of(actor)->event_record(actor->gpu_sets[firing->set].begun, stream_of(actor), error);
+}
+
+static bool is_as_captured(const chl_ring *ring, const chl_slot *slot, const chl_frame *frame,
+                           int set) {
+    return slot == slot_in_turn(ring, set) &&
+           chl_rows_of(frame) == ring->layout->fields[CHL_FIELD_SAMPLES].rows;
+}
+
+static bool can_replay(const chl_actor *actor, const chl_firing *firing) {
+    bool same = actor->gpu_sets[firing->set].graph;
+    for (int port = 0; port < actor->step->input_count; port++)
+        same &= is_as_captured(actor->in[port]->ring, firing->in[port], &firing->inputs[port],
+                               firing->set);
+    for (const chl_actor *at = actor; at; at = at->next)
+        for (int port = 0; port < at->step->output_count; port++)
+            same &= is_as_captured(&at->rings[port],
+                                   at->next ? at->rings[port].slots : firing->out[port],
+                                   &at->outputs[port], firing->set);
+    return same;
+}
+
+chl_status chl_gpu_run_enqueue(chl_actor *actor, chl_firing *firing, chl_error *error) {
+    firing->replayed = can_replay(actor, firing);
+    CHL_TRY(firing->replayed
+                ? gpu_of(actor)->graph_launch(actor->gpu_sets[firing->set].graph, stream_of(actor),
+                                              error)
+                : enqueue_steps(actor, actor->step->input_count ? firing->inputs : NULL,
+                                firing->awaited[0], firing->set, error));
+    return chl_gpu_run_end(actor, firing, error);
+}
+
+chl_status chl_gpu_run_end(const chl_actor *actor, const chl_firing *firing, chl_error *error) {
+    return gpu_of(actor)->event_record(actor->gpu_sets[firing->set].pending.whole, stream_of(actor),
+                                       error);
+}
+
+static chl_status await(const chl_actor *actor, int set, double *now_s, double *services_s,
+                        chl_error *error) {
+    void *end = actor->gpu_sets[set].pending.whole;
+    const chl_status status = gpu_of(actor)->event_finish(end, error);
+    *now_s = chl_now_s();
+    CHL_TRY(status);
+    for (const chl_actor *at = actor; at; at = at->next)
+        CHL_TRY(gpu_of(at)->event_seconds(at->gpu_sets[set].begun,
+                                          at->next ? at->next->gpu_sets[set].begun : end,
+                                          services_s++, error));
+    return CHL_OK;
+}
+
+static void complete(chl_actor *actor, chl_firing *firing, const double *services_s, double now_s) {
+    double left_s = 0;
+    int count = 0;
+    for (const chl_actor *at = actor; at; at = at->next)
+        left_s += services_s[count++];
+    for (chl_actor *at = actor; at; at = at->next, services_s++) {
+        left_s -= *services_s;
+        chl_account_step(actor, at, firing, *services_s, now_s - left_s);
+    }
+    chl_flow_complete(actor, firing, now_s);
+}
+
+void *chl_gpu_run_watch(void *argument) {
+    chl_actor *actor = argument;
+    chl_executor *executor = actor->executor;
+    chl_thread_enter(executor, NULL);
+    for (;;) {
+        chl_executor_unlock(executor);
+        while (sem_wait(&actor->watch) != 0)
+            continue; /* a signal came */
+        /* Only this thread changes `done`, and the post after the last firing ends it. */
+        if (actor->done == atomic_load(&actor->enqueued))
+            return NULL;
+        const int set = (int)(actor->done % actor->step->sets);
+        double now_s, services_s[CHL_MAX_STAGES] = {0};
+        chl_error error;
+        const chl_status status = await(actor, set, &now_s, services_s, &error);
+        chl_executor_lock(executor);
+        if (status != CHL_OK) {
+            chl_flow_fail(executor, actor, status, &error);
+            actor->firings[set].made = false;
+        }
+        complete(actor, &actor->firings[set], services_s, now_s);
+        chl_flow_settle(executor, now_s);
+        chl_crews_call(executor);
+    }
+}

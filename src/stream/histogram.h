@@ -1,0 +1,23 @@
+/* Times, counted in buckets 3% wide, so that any number of them takes the same memory. */
+#ifndef CHL_STREAM_HISTOGRAM_H
+#define CHL_STREAM_HISTOGRAM_H
+
+#include <stdint.h>
+
+/* 32 to an octave, from a nanosecond to over an hour. */
+enum { CHL_HISTOGRAM_BUCKETS = 32 * 42 };
+
+/* All zeros is an empty one. */
+typedef struct chl_histogram {
+    int64_t count;
+    double sum_s, max_s;
+    int64_t buckets[CHL_HISTOGRAM_BUCKETS];
+} chl_histogram;
+
+void chl_histogram_add(chl_histogram *histogram, double seconds);
+void chl_histogram_merge(chl_histogram *histogram, const chl_histogram *more);
+
+/* A time that this fraction of them did not pass: the top of its bucket. 0 if there are none. */
+double chl_histogram_quantile_s(const chl_histogram *histogram, double fraction);
+
+#endif

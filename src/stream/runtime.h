@@ -1,0 +1,259 @@
+/* The executor's insides.
+ *
+ * Each step is an actor. One lock guards every queue and ring; it is held to start and to finish a
+ * frame, never during the work. An actor is ready when it has all its inputs and room for all its
+ * outputs, so that nothing that it then does has to wait. A thread of its crew fires it. On a GPU,
+ * firing only enqueues: the run's watcher thread waits for the GPU, and completes the firing.
+ *
+ *   flow.c     what is ready, and how frames move from queue to queue
+ *   crew.c     threads: picking by priority, sleeping, privileges
+ *   services.c what stages ask of it: loops, the clock, warnings
+ *   fire.c     the work of one firing
+ *   source.c   a source's rows, clock and pace
+ *   gpu_run.c  events, graphs and watchers
+ *   account.c  statistics and the trace */
+#ifndef CHL_STREAM_RUNTIME_H
+#define CHL_STREAM_RUNTIME_H
+
+#include "stream/executor.h"
+#include "stream/reframe.h"
+#include "stream/ring.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
+typedef struct chl_actor chl_actor;
+
+/* The frames that wait on a link. */
+typedef struct chl_queue {
+    const chl_link *link;
+    chl_actor *from, *to; /* each the first of its run */
+    chl_ring *ring;
+    chl_slot **slots; /* as many as the link is deep */
+    int head, count;
+    int held;    /* those, the ones being read and, if it blocks, the ones being made */
+    bool blocks; /* a latest link does under the virtual clock, so that no run differs */
+    /* On a latest or feedback link: */
+    chl_slot *current;
+    bool seen;
+    double blocked_since_s; /* 0 while it is not in the producer's way */
+    chl_link_stats stats;
+} chl_queue;
+
+/* One frame's passage through an actor. */
+typedef struct chl_firing {
+    chl_slot *in[CHL_MAX_PORTS], *out[CHL_MAX_PORTS];
+    chl_frame inputs[CHL_MAX_PORTS]; /* the actor's own copies of their headers */
+    const chl_pending *awaited[CHL_MAX_PORTS];
+    bool used; /* the inputs are finished with; a reframer may keep its input, */
+    bool made; /* and there are outputs to pass on; it may keep that too */
+    bool replayed;
+    int set;
+    int track;                               /* of the thread, in the trace */
+    double ready_s, start_s, made_s, left_s; /* the last two differ when a source waits */
+    const chl_queue *held_by;                /* what kept it from starting, if anything did, */
+    double held_s;                           /* and for how long */
+} chl_firing;
+
+/* What a GPU step has for each set of buffers. */
+typedef struct chl_gpu_set {
+    void *begun;  /* an event, before the step */
+    int64_t rows; /* of its frame */
+    /* For the first step of a run: */
+    chl_pending pending;
+    void *graph;
+} chl_gpu_set;
+
+/* A call of chl_parallel_for that idle workers may join. */
+typedef struct chl_loop {
+    bool open;
+    chl_task *task;
+    const void *job;
+    int64_t count, chunk;
+    _Atomic int64_t next;
+    int helpers;
+    bool awaited; /* its owner is waiting on `finished` */
+    sem_t finished;
+} chl_loop;
+
+typedef struct chl_worker {
+    struct chl_crew *crew;
+    int index, track;
+    pthread_t thread;
+    bool started;
+} chl_worker;
+
+/* Threads that serve the same actors: a group, or an actor's own thread. */
+typedef struct chl_crew {
+    chl_executor *executor;
+    const chl_group *group; /* NULL for an own thread */
+    chl_actor **actors;     /* by falling priority; with those whose loops it helps */
+    chl_worker *workers;
+    int actor_count, worker_count;
+    bool uses_gpu;
+    atomic_int ready;  /* actors; changed under the lock */
+    int sleeping;      /* workers on `wake` */
+    int looking;       /* idle workers that will look at the actors without being woken */
+    int owed;          /* posts of `wake` to make once the lock is let go */
+    atomic_uint epoch; /* what spinning workers watch */
+    sem_t wake;
+} chl_crew;
+
+struct chl_actor {
+    chl_executor *executor;
+    const chl_step *step;
+    chl_instance instance;
+    chl_ring rings[CHL_MAX_PORTS];
+    chl_actor *next, *last; /* in its run, which only the first actor fires */
+    chl_queue *in[CHL_MAX_PORTS];
+    chl_queue **out; /* of the run's last step */
+    int out_count;
+    chl_crew *crew, *helpers; /* the second, which may be NULL, shares its loops */
+    chl_loop loop;
+    int worker; /* its firing's, among the helpers */
+
+    bool ready, running, finished;
+    bool ended;                      /* it has made its last frame, or failed */
+    bool wanted;                     /* its frames can still reach a leaf */
+    bool awaits_quiet;               /* it goes on only when nothing else can */
+    bool had_quiet;                  /* and that has happened */
+    double ready_s;                  /* since when */
+    int64_t begun, done;             /* firings; those between are running, or on the GPU */
+    _Atomic int64_t enqueued;        /* firings that its watcher may wait for */
+    int64_t expected[CHL_MAX_PORTS]; /* sequence numbers */
+    chl_firing *firings;             /* one for each set */
+    chl_slot *kept_in, *kept_out;
+    chl_reframer reframer;            /* a source uses its `sequence` and `previous` */
+    chl_frame outputs[CHL_MAX_PORTS]; /* of the firing in hand */
+    double virtual_s;
+    bool warned_held, warned_late;
+    int frames_since_stop;
+    const chl_queue *held_by; /* for its next firing */
+    double held_s;
+    int percent;
+
+    chl_gpu_set *gpu_sets;
+    pthread_t watcher;
+    bool watching;
+    sem_t watch;
+    int track; /* of its work on the GPU, in the trace */
+    double traced_until_s;
+    chl_step_stats stats;
+};
+
+struct chl_executor {
+    const chl_schedule *schedule;
+    chl_device device;
+    chl_run_settings settings;
+    chl_report *report;
+    bool stoppable;
+    chl_actor *actors;
+    chl_queue *queues;
+    chl_crew *crews;
+    int crew_count;
+    cpu_set_t spare_cores; /* that no group owns */
+
+    pthread_mutex_t lock, report_lock;
+    atomic_bool stop;
+    bool running;   /* the threads exist */
+    bool owing;     /* some crew is owed a post */
+    int absent;     /* threads that have yet to start; the clock starts with the last */
+    int unfinished; /* actors */
+    double start_s, end_s;
+    chl_status status; /* of the first step to fail */
+    chl_error error;
+};
+
+/* flow.c. All are called with the lock. */
+
+/* Makes the queues and actors ready for a new stream. */
+void chl_flow_reset(chl_executor *executor);
+
+/* Finds what has become ready or has finished, by `now_s`. */
+void chl_flow_settle(chl_executor *executor, double now_s);
+
+/* Takes a ready actor's inputs and reserves its outputs. */
+chl_firing *chl_flow_begin(chl_actor *actor);
+
+/* After the firing's work on the host, which may have failed. */
+void chl_flow_end(chl_actor *actor, chl_firing *firing, chl_status status, const chl_error *error,
+                  double now_s);
+
+/* After its work on the GPU. */
+void chl_flow_complete(chl_actor *actor, chl_firing *firing, double now_s);
+
+/* Keeps the first failure, and stops the sources. `actor` may be NULL. */
+void chl_flow_fail(chl_executor *executor, chl_actor *actor, chl_status status,
+                   const chl_error *error);
+
+/* crew.c */
+
+void chl_executor_lock(chl_executor *executor);
+
+/* Also wakes the workers that were called while it was held. */
+void chl_executor_unlock(chl_executor *executor);
+
+/* With the lock: calls idle workers to what is ready, or at the end calls them all. */
+void chl_crews_call(chl_executor *executor);
+
+/* Gives every actor its crews. */
+chl_status chl_crews_create(chl_executor *executor, chl_error *error);
+void chl_crews_destroy(chl_executor *executor);
+
+/* Starts the threads, watchers included, and waits until all actors have finished. */
+void chl_crews_run(chl_executor *executor);
+
+/* Each thread calls this first. `worker` is NULL for a watcher. It returns with the lock. */
+void chl_thread_enter(chl_executor *executor, chl_worker *worker);
+
+/* services.c */
+
+/* What stages get: with OpenMP's loops, and with their group's. */
+extern const chl_services chl_batch_services, chl_group_services;
+
+void chl_executor_warn(chl_executor *executor, const char *format, ...) CHL_PRINTF(2, 3);
+bool chl_executor_stopping(chl_executor *executor);
+
+/* With the lock, which it lets go meanwhile: works on an actor's open loop. */
+void chl_loop_help(chl_actor *actor, const chl_worker *worker);
+
+/* fire.c. Called without the lock. */
+
+chl_status chl_fire(chl_actor *actor, chl_firing *firing, chl_error *error);
+
+/* Prepares and executes each step of the actor's run. A source's outputs have their header. */
+chl_status chl_fire_steps(chl_actor *actor, chl_firing *firing, chl_error *error);
+
+/* source.c */
+
+chl_status chl_source_fire(chl_actor *actor, chl_firing *firing, chl_error *error);
+
+/* gpu_run.c */
+
+/* Makes the events, and captures the graphs. */
+chl_status chl_gpu_run_create(chl_actor *actor, chl_error *error);
+void chl_gpu_run_destroy(chl_actor *actor);
+
+/* Makes the run's stream wait for the firing's inputs, and marks its beginning. */
+chl_status chl_gpu_run_begin(const chl_actor *actor, const chl_firing *firing, chl_error *error);
+
+/* Enqueues the run's steps, from its graph if they are the frames that it was captured with. */
+chl_status chl_gpu_run_enqueue(chl_actor *actor, chl_firing *firing, chl_error *error);
+
+/* Marks the end of what the firing has enqueued. */
+chl_status chl_gpu_run_end(const chl_actor *actor, const chl_firing *firing, chl_error *error);
+
+/* The watcher thread, whose argument is the actor. */
+void *chl_gpu_run_watch(void *argument);
+
+/* account.c. All are called with the lock. */
+
+/* Counts a firing of one step of the run that starts with `first`. */
+void chl_account_step(chl_actor *first, chl_actor *actor, const chl_firing *firing,
+                      double service_s, double now_s);
+
+/* Marks a moment in the trace, on an actor's behalf. */
+void chl_account_event(const chl_actor *actor, const char *what, int64_t sequence, double now_s);
+
+#endif

@@ -1,0 +1,195 @@
+/* A source's firing: which rows come next, when they are due, and the wait until then. */
+#include "stream/port.h"
+#include "stream/runtime.h"
+
+/* A long wait is broken up this often, to see whether the run is ending. */
+#define LONGEST_SLEEP_S 0.05
+
+/* Being held back for less than this, or than a frame, is within any buffer's slack. */
+#define NOTICED_DELAY_S 1e-3
+
+static void set_times(const chl_port *port, chl_frame *frame) {
+    if (!(port->grid.time_step_s > 0))
+        return;
+    frame->time_s = chl_port_time_s(port, frame->first_row);
+    frame->due_s = chl_port_time_s(port, frame->first_row + chl_rows_of(frame) - 1) +
+                   port->grid.time_step_s - port->grid.first_time_s;
+}
+
+static void fill_header(const chl_actor *actor, chl_frame *frame) {
+    const chl_step *step = actor->step;
+    const chl_port *port = step->layout.out;
+    const chl_region region = step->layout.region;
+    frame->sequence = actor->reframer.sequence;
+    frame->first_row = chl_region_first(region, frame->sequence, port->length);
+    chl_set_rows(frame->fields,
+                 chl_region_end(region, frame->sequence, port->length) - frame->first_row);
+    frame->end = frame->sequence + 1 == step->frames;
+    if (frame->end || !actor->executor->stoppable)
+        frame->length = port->length;
+    frame->time_s = frame->due_s = actor->reframer.previous.due_s;
+    set_times(port, frame);
+}
+
+/* Reads one of the source's own frames, of `wanted` rows, after the `*rows` that `frame` has. */
+static chl_status read_part(chl_actor *actor, chl_frame *frame, int64_t wanted, int64_t *rows,
+                            bool *ended, chl_error *error) {
+    const chl_step *step = actor->step;
+    const chl_port *port = step->layout.out;
+    chl_frame part = *frame;
+    if (!actor->rings->lender)
+        part = chl_frame_rows(frame, *rows, wanted, &port->grid);
+    part.sequence = frame->sequence * step->parts + *rows / (step->layout.region.hop / step->parts);
+    part.marks = frame->marks ? frame->marks + frame->mark_count : NULL;
+    part.mark_count = 0;
+    part.gap = part.end = false;
+    part.arrived_s = 0;
+    set_times(port, &part);
+    CHL_TRY(actor->instance.backend->read(actor->instance.state, &actor->instance.context, &part,
+                                          error));
+    const int64_t given = chl_rows_of(&part);
+    if (given < 0 || given > wanted || (given < wanted && !part.end) || part.mark_count < 0 ||
+        part.mark_count > step->layout.max_marks)
+        return chl_fail(error, CHL_FAILED,
+                        "it gave %ld rows and %ld marks; expected %ld rows, or the end, and at "
+                        "most %ld marks",
+                        (long)given, (long)part.mark_count, (long)wanted,
+                        (long)step->layout.max_marks);
+    if (!*rows)
+        frame->time_s = part.time_s;
+    if (given) {
+        frame->due_s = part.due_s;
+        frame->arrived_s = part.arrived_s;
+    }
+    frame->buffer = part.buffer;
+    frame->gap |= part.gap;
+    frame->mark_count += part.mark_count;
+    *rows += given;
+    *ended = part.end;
+    return CHL_OK;
+}
+
+/* A reader gives each row once, in order; any overlap comes from the frame before. */
+static chl_status read_rows(chl_actor *actor, chl_frame *frame, chl_error *error) {
+    const chl_step *step = actor->step;
+    const int64_t wanted = chl_rows_of(frame);
+    const int64_t each = step->parts > 1 ? step->layout.region.hop / step->parts : wanted;
+    int64_t rows = 0;
+    if (step->layout.region.before + step->layout.region.after)
+        CHL_TRY(
+            chl_carry_overlap(&actor->instance, &actor->reframer.previous, frame, &rows, error));
+    bool ended = false;
+    while (rows < wanted && !ended)
+        CHL_TRY(read_part(actor, frame, chl_min(each, wanted - rows), &rows, &ended, error));
+    frame->end |= ended;
+    if (rows < wanted) {
+        chl_set_rows(frame->fields, rows);
+        set_times(step->layout.out, frame);
+    }
+    return CHL_OK;
+}
+
+/* Other outputs have rows in proportion to the first's. */
+static chl_status compute_rows(chl_actor *actor, chl_firing *firing, chl_error *error) {
+    const chl_port *ports = actor->step->layout.out;
+    const chl_frame *first = actor->outputs;
+    for (int port = 1; port < actor->step->output_count; port++) {
+        const chl_frame room = chl_ring_frame(&actor->rings[port], firing->out[port]);
+        chl_frame *frame = &actor->outputs[port];
+        *frame = *first;
+        frame->marks = room.marks;
+        for (int field = 0; field < CHL_FIELDS; field++)
+            frame->fields[field] = room.fields[field];
+        frame->first_row = first->sequence * chl_capacity_of(&ports[port]);
+        frame->length = CHL_ENDLESS;
+        chl_set_rows(frame->fields,
+                     chl_ceil_div(chl_rows_of(first) * chl_rows_of(&room), chl_capacity_of(ports)));
+    }
+    return chl_fire_steps(actor, firing, error);
+}
+
+static void sleep_until(chl_executor *executor, double until_s) {
+    for (double now_s; (now_s = chl_now_s()) < until_s && !chl_executor_stopping(executor);)
+        chl_sleep_until(fmin(until_s, now_s + LONGEST_SLEEP_S));
+}
+
+/* Said at once, since a run may last for hours. `late_s` is 0 for a live source. */
+static void warn_if_behind(chl_actor *actor, const chl_firing *firing, double late_s) {
+    const chl_step *step = actor->step;
+    const double noticed_s = fmax(step->layout.out->period_s, NOTICED_DELAY_S);
+    const chl_queue *queue = firing->held_by;
+    const bool held = queue && (step->layout.live ? firing->held_s : late_s) > noticed_s;
+    if (held && !actor->warned_held)
+        chl_executor_warn(actor->executor,
+                          "%s is too slow, and held %s back for %.3g s; give that link more depth "
+                          "than %d, or policy: drop",
+                          queue->to->step->name, step->name, firing->held_s,
+                          queue->link->edge.depth);
+    actor->warned_held |= held;
+    if (!queue && late_s > 10 * noticed_s && !actor->warned_late && !actor->warned_held) {
+        chl_executor_warn(actor->executor, "%s cannot keep to real time, and is %.3g s behind",
+                          step->name, late_s);
+        actor->warned_late = true;
+    }
+}
+
+/* The frame is made ahead of its time, as a radar records it, and leaves when its last sample is
+ * due. */
+static chl_status pace(chl_actor *actor, chl_firing *firing, chl_frame *frame, chl_error *error) {
+    chl_executor *executor = actor->executor;
+    const bool live = actor->step->layout.live && !executor->settings.rehearsal;
+    const bool paced = executor->settings.paced && !live;
+    if (paced && actor->gpu_sets)
+        CHL_TRY(
+            executor->device.gpu->event_finish(actor->gpu_sets[firing->set].pending.whole, error));
+    firing->made_s = chl_now_s();
+    if (paced) {
+        frame->arrived_s = executor->start_s + frame->due_s;
+        warn_if_behind(actor, firing, firing->made_s - frame->arrived_s);
+        sleep_until(executor, frame->arrived_s);
+    } else if (!live || !frame->arrived_s) {
+        frame->arrived_s = firing->made_s;
+    }
+    if (live)
+        warn_if_behind(actor, firing, 0);
+    return CHL_OK;
+}
+
+static bool is_last(chl_actor *actor, const chl_frame *frame) {
+    chl_executor *executor = actor->executor;
+    const chl_step *step = actor->step;
+    const double limit_s = executor->schedule->duration_s;
+    if (frame->end || (limit_s > 0 && !step->layout.out->period_s && frame->due_s >= limit_s))
+        return true;
+    /* A live source says itself when it has handed on all that it took in. */
+    return chl_executor_stopping(executor) && (!step->layout.live || !actor->instance.backend ||
+                                               ++actor->frames_since_stop > CHL_MAX_DEPTH);
+}
+
+chl_status chl_source_fire(chl_actor *actor, chl_firing *firing, chl_error *error) {
+    const chl_backend *backend = actor->instance.backend;
+    chl_ring *ring = actor->rings;
+    chl_frame *frame = actor->outputs;
+    *frame = chl_ring_frame(ring, ring->lender ? &ring->unlent : firing->out[0]);
+    fill_header(actor, frame);
+    actor->virtual_s = frame->due_s;
+    CHL_TRY(backend && backend->read ? read_rows(actor, frame, error)
+                                     : compute_rows(actor, firing, error));
+    /* A batch job's last frames may be empty of input, and still have their output. */
+    firing->made = chl_rows_of(frame) || !actor->executor->stoppable;
+    if (firing->made)
+        CHL_TRY(pace(actor, firing, frame, error));
+    else
+        firing->made_s = chl_now_s();
+    frame->end = is_last(actor, frame);
+    if (frame->end && actor->executor->stoppable)
+        frame->length = frame->first_row + chl_rows_of(frame);
+    for (int port = 0; port < actor->step->output_count && !ring->lender; port++) {
+        actor->outputs[port].arrived_s = frame->arrived_s;
+        actor->outputs[port].end = frame->end;
+        firing->out[port]->frame = actor->outputs[port];
+    }
+    actor->reframer.previous = *frame;
+    actor->reframer.sequence++;
+    return CHL_OK;
+}
