@@ -2,39 +2,33 @@
 
 #include "core/memory.h"
 #include "core/numeric.h"
-#include "io/packet.h"
 #include "io/vita.h"
 
 #include <string.h>
 
-/* How far the pieces of all lanes together may run ahead of a hole. */
-#define REACH_BYTES (32 * CHL_MIB)
-#define MIN_REACH_BYTES (2 * CHL_MIB) /* for one lane */
-
-/* At 4 bits, a byte is a sample. */
-#define LONGEST_PIECE ((int64_t)CHL_MAX_PACKET_BYTES)
-
-static int64_t capacity_of(const chl_form *form) {
-    const int64_t reach = chl_max(REACH_BYTES / (size_t)form->lanes, MIN_REACH_BYTES);
-    return form->group_units + LONGEST_PIECE + reach / form->unit_bytes;
+/* At 4 bits, each byte of a packet is a unit. */
+static int64_t capacity_of(const chl_form *form, const chl_reassembly_limits *limits) {
+    return form->group_units + (int64_t)limits->packet_bytes +
+           (int64_t)limits->reach_bytes / form->lanes / form->unit_bytes;
 }
 
 /* Twice the windows, so that sliding them moves no more than has been taken. */
-size_t chl_assembly_bytes(const chl_form *form) {
-    return (size_t)(2 * capacity_of(form) * form->unit_bytes * form->lanes);
+size_t chl_assembly_bytes(const chl_form *form, const chl_reassembly_limits *limits) {
+    return (size_t)(2 * capacity_of(form, limits) * form->unit_bytes * form->lanes);
 }
 
 chl_status chl_assembly_open(chl_assembly *self, const chl_form *form, chl_marks *marks,
-                             int64_t reorder, chl_error *error) {
+                             const chl_reassembly_limits *limits, chl_error *error) {
     self->form = form;
     self->marks = marks;
-    self->reorder = reorder;
-    self->capacity = capacity_of(form);
+    self->limits = *limits;
+    self->capacity = capacity_of(form, limits);
     self->longest = 1;
     for (int i = 0; i < form->lanes; i++) {
         chl_lane *lane = &self->lanes[i];
-        if (!(lane->bytes = chl_alloc(chl_assembly_bytes(form) / (size_t)form->lanes, 1, error)) ||
-            !(lane->islands = chl_alloc((size_t)reorder + 1, sizeof *lane->islands, error)))
+        if (!(lane->bytes =
+                  chl_alloc(chl_assembly_bytes(form, limits) / (size_t)form->lanes, 1, error)) ||
+            !(lane->islands = chl_alloc((size_t)limits->reorder + 1, sizeof *lane->islands, error)))
             return CHL_FAILED;
     }
     return CHL_OK;
@@ -100,7 +94,7 @@ static void advance(chl_assembly *self, chl_lane *lane) {
         }
         int64_t end = chl_min(lane->floor, self->taken + self->capacity);
         if (next)
-            end = lane->waiting > self->reorder ? next->start : chl_min(end, next->start);
+            end = lane->waiting > self->limits.reorder ? next->start : chl_min(end, next->start);
         if (end <= lane->filled)
             return;
         fill_zeros(self, lane, end);

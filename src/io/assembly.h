@@ -6,6 +6,13 @@
 #include "io/marks.h"
 #include "io/piece.h"
 
+typedef struct chl_reassembly_limits {
+    int64_t reorder;      /* packets that may overtake one before it is lost */
+    size_t reach_bytes;   /* how far all lanes together may run ahead of a hole */
+    size_t packet_bytes;  /* of the longest packet */
+    size_t max_gap_bytes; /* that is filled with zeros */
+} chl_reassembly_limits;
+
 /* Pieces that touch, and wait behind a hole. Indices number a lane's packets. */
 typedef struct chl_island {
     int64_t start, end, first_index, last_index, packets;
@@ -26,7 +33,7 @@ typedef struct chl_lane {
 typedef struct chl_assembly {
     const chl_form *form;
     chl_marks *marks;
-    int64_t reorder;  /* how many packets may wait behind a hole */
+    chl_reassembly_limits limits;
     int64_t capacity; /* of a window */
     int64_t taken;    /* where the windows start */
     int64_t head;     /* the end of the furthest piece */
@@ -36,11 +43,11 @@ typedef struct chl_assembly {
     chl_lane lanes[CHL_MAX_LANES];
 } chl_assembly;
 
-size_t chl_assembly_bytes(const chl_form *form);
+size_t chl_assembly_bytes(const chl_form *form, const chl_reassembly_limits *limits);
 
 /* `self` starts zeroed. Close it even if this fails. */
 chl_status chl_assembly_open(chl_assembly *self, const chl_form *form, chl_marks *marks,
-                             int64_t reorder, chl_error *error);
+                             const chl_reassembly_limits *limits, chl_error *error);
 
 /* Whether none of this part of a lane is filled, or given up on. */
 bool chl_assembly_is_vacant(const chl_assembly *self, int lane, int64_t start, int64_t end);

@@ -7,9 +7,9 @@ static size_t row_bytes(const chl_form *form) {
     return (size_t)(form->channels * form->columns) * chl_type_bytes(form->type);
 }
 
-size_t chl_reassembler_bytes(const chl_form *form) {
-    return sizeof(chl_reassembler) + chl_assembly_bytes(form) + CHL_SEQUENCER_BYTES +
-           (size_t)form->group_rows * row_bytes(form);
+size_t chl_reassembler_bytes(const chl_form *form, const chl_reassembly_limits *limits) {
+    return sizeof(chl_reassembler) + chl_assembly_bytes(form, limits) +
+           CHL_DOUBTS * limits->packet_bytes + (size_t)form->group_rows * row_bytes(form);
 }
 
 chl_status chl_reassembler_open(const chl_form *form, const chl_reassembly_limits *limits,
@@ -29,9 +29,9 @@ chl_status chl_reassembler_open(const chl_form *form, const chl_reassembly_limit
     self->split_given = form->group_rows;
     if (!self->split.data)
         return CHL_FAILED;
-    CHL_TRY(chl_assembly_open(&self->assembly, &self->form, &self->marks, limits->reorder, error));
+    CHL_TRY(chl_assembly_open(&self->assembly, &self->form, &self->marks, limits, error));
     return chl_sequencer_open(&self->sequencer, &self->assembly, &self->streams.clock,
-                              (int64_t)limits->max_gap_bytes / form->unit_bytes / form->lanes,
+
                               error);
 }
 
@@ -170,7 +170,9 @@ static chl_vita_kind decode(chl_reassembler *self, const chl_packet *packet, boo
 bool chl_reassembler_offer(chl_reassembler *self, const chl_packet *packet, bool bare, bool stray) {
     chl_packet_counts *counts = &self->counts;
     chl_piece piece;
-    const chl_vita_kind kind = decode(self, packet, bare, &piece);
+    const chl_vita_kind kind = packet->size + packet->missing > self->assembly.limits.packet_bytes
+                                   ? CHL_VITA_MALFORMED
+                                   : decode(self, packet, bare, &piece);
     counts->context += kind == CHL_VITA_CONTEXT;
     counts->malformed += kind == CHL_VITA_MALFORMED && !stray;
     counts->ignored += kind == CHL_VITA_OTHER || (kind == CHL_VITA_MALFORMED && stray);

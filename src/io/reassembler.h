@@ -7,11 +7,6 @@
 
 #define CHL_NAMED_STRANGERS 8
 
-typedef struct chl_reassembly_limits {
-    int64_t reorder; /* packets that may overtake one before it is lost */
-    size_t max_gap_bytes;
-} chl_reassembly_limits;
-
 /* The counts that the sequencer and the assembly do not have. */
 typedef struct chl_packet_counts {
     int64_t data, context, malformed, truncated;
@@ -39,7 +34,7 @@ typedef struct chl_reassembler {
 
 typedef enum chl_filling { CHL_FRAME_FULL, CHL_NEEDS_PACKET, CHL_STREAM_OVER } chl_filling;
 
-size_t chl_reassembler_bytes(const chl_form *form);
+size_t chl_reassembler_bytes(const chl_form *form, const chl_reassembly_limits *limits);
 
 /* For DIFI, set `streams` before the first packet. Close `*made` even if this fails. */
 chl_status chl_reassembler_open(const chl_form *form, const chl_reassembly_limits *limits,

@@ -11,6 +11,9 @@
 #define GPS_TO_POSIX_S (315964800 - 18) /* with the leap seconds up to 2017 */
 #define LONGEST_PAUSE_S 60              /* in a capture, if there is no idle timeout */
 
+#define REACH_BYTES (16 << 20)
+#define LANE_REACH_BYTES (4 << 20)
+
 #define OPTION(field, kind) CHL_OPTION(chl_receive_config, field, kind)
 
 const chl_option chl_receive_options[] = {
@@ -75,6 +78,14 @@ typedef struct receiver {
     struct timespec posix; /* when the first came */
 } receiver;
 
+static chl_reassembly_limits limits_of(const chl_receive_config *config) {
+    const bool datagrams = config->address.transport == CHL_TRANSPORT_UDP;
+    return (chl_reassembly_limits){
+        config->reorder_packets,
+        (size_t)chl_max(REACH_BYTES, config->form.lanes * LANE_REACH_BYTES),
+        datagrams ? UINT16_MAX : CHL_MAX_PACKET_BYTES, config->max_gap};
+}
+
 static chl_status plan(const void *settings, const chl_port *in, void *made, chl_layout *layout,
                        chl_error *error) {
     (void)in;
@@ -85,10 +96,11 @@ static chl_status plan(const void *settings, const chl_port *in, void *made, chl
     layout->packed = config->form.flat;
     layout->live = chl_feed_is_live(&config->address);
     layout->max_marks = CHL_MAX_MARKS;
+    const chl_reassembly_limits limits = limits_of(config);
     const int buffers = (config->address.transport == CHL_TRANSPORT_UDP) +
                         (layout->live && config->protocol == CHL_PROTOCOL_DIFI);
-    layout->state_bytes =
-        chl_reassembler_bytes(&config->form) + CHL_FEED_BYTES + (size_t)buffers * config->buffer;
+    layout->state_bytes = chl_reassembler_bytes(&config->form, &limits) + CHL_FEED_BYTES +
+                          (size_t)buffers * config->buffer;
     layout->moved_bytes = 2.0 * samples->rows * (double)chl_array_used_row_bytes(samples);
     return chl_sensor_check(&config->sensor, error);
 }
@@ -106,7 +118,7 @@ static chl_status create(const void *planned, chl_context *context, void **state
     *self = (receiver){config, context, config->early, .counted = config->counted};
     self->intake.stopping = is_stopping;
     self->intake.asker = context;
-    const chl_reassembly_limits limits = {config->reorder_packets, config->max_gap};
+    const chl_reassembly_limits limits = limits_of(config);
     CHL_TRY(chl_reassembler_open(&config->form, &limits, &self->reassembler, error));
     self->reassembler->streams = config->streams;
     if (!self->intake.feed)

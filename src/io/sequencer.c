@@ -20,15 +20,19 @@
 #define PAUSE_RATIO 10
 
 chl_status chl_sequencer_open(chl_sequencer *self, chl_assembly *assembly, const chl_clock *clock,
-                              int64_t max_gap_units, chl_error *error) {
+                              chl_error *error) {
+    const chl_form *form = assembly->form;
+    const size_t longest = assembly->limits.packet_bytes;
+    const int64_t max_gap =
+        (int64_t)assembly->limits.max_gap_bytes / form->unit_bytes / form->lanes;
     self->assembly = assembly;
     self->clock = clock;
-    self->credit = self->max_credit = chl_max(max_gap_units, assembly->form->frame_units);
+    self->credit = self->max_credit = chl_max(max_gap, form->frame_units);
     self->moved = true;
-    if (!(self->stores = chl_alloc(CHL_SEQUENCER_BYTES, 1, error)))
+    if (!(self->stores = chl_alloc(CHL_DOUBTS, longest, error)))
         return CHL_FAILED;
     for (int i = 0; i < CHL_DOUBTS; i++)
-        self->doubts[i].store = self->stores + i * CHL_MAX_PACKET_BYTES;
+        self->doubts[i].store = self->stores + i * longest;
     return CHL_OK;
 }
 
@@ -46,7 +50,7 @@ static uint64_t digest_of(const chl_piece *piece) {
 
 /* How far from the stream a piece is still taken for part of it. */
 static int64_t reach_of(const chl_sequencer *self, const chl_piece *piece) {
-    return chl_max(self->assembly->reorder, CHL_DOUBTS) *
+    return chl_max(self->assembly->limits.reorder, CHL_DOUBTS) *
            chl_max(self->assembly->longest, piece->length);
 }
 
@@ -166,6 +170,16 @@ typedef struct faction {
     bool from_origin, after_pause;
 } faction;
 
+/* Whether one of the doubts from `from` on has other samples for the same place as `piece`. */
+static bool has_rival(const chl_sequencer *self, const chl_piece *piece, int from) {
+    for (const chl_doubt *other = self->doubts + from; other < self->doubts + self->waiting;
+         other++)
+        if (other->piece.lane == piece->lane && other->piece.stamp == piece->stamp &&
+            other->piece.seconds == piece->seconds && digest_of(&other->piece) != digest_of(piece))
+            return true;
+    return false;
+}
+
 static faction gather(const chl_sequencer *self, int seed) {
     const chl_piece *first = &self->doubts[seed].piece;
     faction found = {.earliest = seed};
@@ -181,8 +195,9 @@ static faction gather(const chl_sequencer *self, int seed) {
         if (stride.distance < least && stride.fit == CHL_FIT_EXACT &&
             first->placing != CHL_PLACE_BY_COUNT) {
             /* That is no reordering, but a second run. */
-            if (paused || (orderly && found.size >= CONVINCING && stride.packets < -CONTINUES &&
-                           doubt->piece.lane == first->lane))
+            if (paused || (found.size > 1 && has_rival(self, first, i)) ||
+                (orderly && found.size >= CONVINCING && stride.packets < -CONTINUES &&
+                 doubt->piece.lane == first->lane))
                 break;
             least = stride.distance;
             found.earliest = i;

@@ -11,7 +11,6 @@
 
 #define CHL_DOUBTS 64
 #define CHL_HISTORY 1024
-#define CHL_SEQUENCER_BYTES (CHL_DOUBTS * CHL_MAX_PACKET_BYTES)
 
 typedef enum chl_finding {
     CHL_FITS,
@@ -70,10 +69,9 @@ typedef struct chl_sequencer {
     int64_t remembered; /* in this run */
 } chl_sequencer;
 
-/* `self` starts zeroed. No gap of more than `max_gap_units` is filled, and gaps that long cannot
- * follow each other closely. Close it even if this fails. */
+/* `self` starts zeroed. Close it even if this fails. */
 chl_status chl_sequencer_open(chl_sequencer *self, chl_assembly *assembly, const chl_clock *clock,
-                              int64_t max_gap_units, chl_error *error);
+                              chl_error *error);
 
 /* Only when chl_sequencer_work has returned false. The data must stay until it next does. */
 void chl_sequencer_offer(chl_sequencer *self, const chl_piece *piece);
