@@ -5,6 +5,7 @@
 #include "core/report.h"
 #include "io/file.h"
 #include "io/page_ahead.h"
+#include "io/write_behind.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +20,7 @@ enum { PAGE_BYTES = 4096 };
 /* The margin for odd samples, and so the most that is written at once. */
 #define ODD_MARGIN_BYTES ((int64_t)256 << 10)
 
-/* One thread's write() to a RAM disk manages 1 to 3 GB/s. Well below that it is left alone. */
+/* One thread's write() manages 1 to 3 GB/s. Well below that it gets no help. */
 #define FAST_BYTES_PER_S 0.5e9
 
 /* The disk is given a batch as soon as it is full, and may fall a few behind before writing waits.
@@ -31,14 +32,16 @@ struct chl_live_data {
     chl_atomic_file staged;
     chl_live_meta *meta;
     int file;
-    bool regular, in_memory;
+    bool regular, in_memory, published;
     int64_t unit, bytes, margin;
     int64_t sent, settled; /* given to the disk; on it, and out of the page cache */
 
+    /* A fast stream is helped by the first on a RAM disk, and by the second elsewhere. */
     chl_page_ahead *ahead;
-    bool may_go_ahead;
-    int64_t capacity, ahead_bytes, timed_bytes;
-    double timed_s;
+    chl_write_behind *behind;
+    bool may_help, help_at_once;
+    int64_t capacity, helped_bytes, timed_bytes;
+    double timed_s, busy_s; /* since the rate was last judged, and within write() since then */
 
     /* Freeing a long earlier recording takes seconds, and happens where it is last closed. */
     int replaced;
@@ -56,11 +59,17 @@ static chl_status cannot_write(const chl_live_data *self, chl_error *error) {
     return blame(self, chl_fail(error, CHL_FAILED, "cannot write: %s", strerror(errno)), error);
 }
 
+static void wait_for_closer(chl_live_data *self) {
+    if (self->closing)
+        pthread_join(self->closer, NULL);
+    self->closing = false;
+}
+
 /* Here and in widen_margin, the order hides a few samples for an instant, and never shows more. */
 static chl_status drop_margin(chl_live_data *self, chl_error *error) {
     chl_page_ahead_stop(self->ahead);
     self->ahead = NULL;
-    self->may_go_ahead = false;
+    self->may_help = false;
     CHL_TRY(blame(self, chl_file_resize(self->file, self->bytes, error), error));
     const bool declared = self->margin > 0;
     self->margin = 0;
@@ -74,8 +83,25 @@ static chl_status widen_margin(chl_live_data *self, int64_t margin, chl_error *e
     return ftruncate(self->file, self->bytes + margin) == 0 ? CHL_OK : drop_margin(self, error);
 }
 
+/* Odd samples need no margin while they are written behind. */
+static chl_status go_behind(chl_live_data *self, chl_error *error) {
+    const int64_t margin = self->margin;
+    CHL_TRY(drop_margin(self, error));
+    self->behind = chl_write_behind_start(self->file, self->bytes, self->unit);
+    return margin && !self->behind ? widen_margin(self, margin, error) : CHL_OK;
+}
+
+static chl_status catch_up(chl_live_data *self, chl_error *error) {
+    chl_write_behind *behind = self->behind;
+    if (!behind)
+        return CHL_OK;
+    self->behind = NULL;
+    wait_for_closer(self); /* which makes room */
+    return blame(self, chl_write_behind_stop(behind, &self->bytes, error), error);
+}
+
 static chl_status go_ahead(chl_live_data *self, chl_error *error) {
-    self->may_go_ahead = false;
+    self->may_help = false;
     CHL_TRY(widen_margin(self, CHL_AHEAD_BYTES, error));
     if (!self->margin)
         return CHL_OK;
@@ -85,7 +111,7 @@ static chl_status go_ahead(chl_live_data *self, chl_error *error) {
 }
 
 chl_status chl_live_data_open(const char *path, chl_live_meta *meta, int64_t unit,
-                              chl_write_ahead ahead, double bytes_per_s, chl_live_data **data,
+                              chl_write_mode mode, double bytes_per_s, chl_live_data **data,
                               chl_error *error) {
     chl_live_data *self = *data = chl_alloc(1, sizeof *self, error);
     if (!self)
@@ -100,14 +126,17 @@ chl_status chl_live_data_open(const char *path, chl_live_meta *meta, int64_t uni
     struct statfs disk;
     self->in_memory =
         self->regular && fstatfs(self->file, &disk) == 0 && disk.f_type == TMPFS_MAGIC;
+    self->may_help = self->regular && mode == CHL_WRITE_AUTO &&
+                     (!self->in_memory || chl_page_ahead_threads() > 1);
+    self->help_at_once = (self->regular && mode == CHL_WRITE_FAST) ||
+                         (self->may_help && bytes_per_s >= FAST_BYTES_PER_S);
     if (self->in_memory) {
         self->capacity =
             disk.f_blocks ? (int64_t)disk.f_blocks * disk.f_bsize : (int64_t)chl_memory_limit();
-        self->may_go_ahead = ahead == CHL_AHEAD_AUTO && chl_page_ahead_threads() > 1;
-        if (ahead == CHL_AHEAD_ON || (self->may_go_ahead && bytes_per_s >= FAST_BYTES_PER_S))
+        if (self->help_at_once)
             CHL_TRY(go_ahead(self, error));
     }
-    if (self->regular && ahead != CHL_AHEAD_OFF && !self->margin && PAGE_BYTES % unit)
+    if (self->regular && mode != CHL_WRITE_PLAIN && !self->margin && PAGE_BYTES % unit)
         return widen_margin(self, ODD_MARGIN_BYTES, error);
     return CHL_OK;
 }
@@ -116,12 +145,6 @@ static void *close_replaced(void *data) {
     chl_live_data *self = data;
     chl_file_close(&self->replaced);
     return NULL;
-}
-
-static void wait_for_closer(chl_live_data *self) {
-    if (self->closing)
-        pthread_join(self->closer, NULL);
-    self->closing = false;
 }
 
 chl_status chl_live_data_publish(chl_live_data *data, chl_error *error) {
@@ -133,6 +156,7 @@ chl_status chl_live_data_publish(chl_live_data *data, chl_error *error) {
         data->replaced >= 0 && pthread_create(&data->closer, NULL, close_replaced, data) == 0;
     if (!data->closing)
         chl_file_close(&data->replaced);
+    data->published = status == CHL_OK;
     return status;
 }
 
@@ -161,16 +185,20 @@ static chl_status write_back(chl_live_data *self, chl_error *error) {
     return CHL_OK;
 }
 
-/* It waits for more than the margin's bytes, so that declaring it never hides the whole file. */
+/* A stream is also fast if write() is slow, since that may be what holds it back. On a RAM disk
+ * this waits for more than the margin's bytes, so that declaring it never hides the whole file. */
 static chl_status watch_rate(chl_live_data *self, chl_error *error) {
     const int64_t bytes = self->bytes - self->timed_bytes;
-    if (bytes <= CHL_AHEAD_BYTES)
+    if (bytes <= (self->in_memory ? CHL_AHEAD_BYTES : BATCH_BYTES))
         return CHL_OK;
-    const double now_s = chl_now_s();
-    const bool fast = (double)bytes >= FAST_BYTES_PER_S * (now_s - self->timed_s);
+    const double now_s = chl_now_s(), taken_s = now_s - self->timed_s;
+    const bool fast = (double)bytes >= FAST_BYTES_PER_S * taken_s || self->busy_s > taken_s / 2;
+    self->busy_s = 0;
     self->timed_bytes = self->bytes;
     self->timed_s = now_s;
-    return fast ? go_ahead(self, error) : CHL_OK;
+    if (!fast)
+        return CHL_OK;
+    return self->in_memory ? go_ahead(self, error) : go_behind(self, error);
 }
 
 /* Takes in `size` bytes that are now in the file. */
@@ -180,26 +208,41 @@ static chl_status advance(chl_live_data *self, int64_t size, chl_error *error) {
         CHL_TRY(drop_margin(self, error));
     if (self->ahead)
         chl_page_ahead_advance(self->ahead, self->bytes);
-    if (self->may_go_ahead)
-        return watch_rate(self, error);
-    return self->regular && !self->in_memory ? write_back(self, error) : CHL_OK;
+    if (self->behind)
+        chl_write_behind_advance(self->behind, self->bytes);
+    else if (self->regular && !self->in_memory)
+        CHL_TRY(write_back(self, error));
+    return self->may_help && self->published ? watch_rate(self, error) : CHL_OK;
 }
 
 chl_status chl_live_data_claim(chl_live_data *data, size_t *size, char **memory, chl_error *error) {
+    /* Not sooner, since the first row must be in the file when that appears. */
+    if (data->help_at_once && data->published && !data->in_memory) {
+        data->help_at_once = false;
+        CHL_TRY(go_behind(data, error));
+    }
     const int64_t most = data->margin && !data->ahead ? data->margin : CHL_AHEAD_PIECE_BYTES;
-    *size = (size_t)chl_min((int64_t)*size, most / data->unit * data->unit);
-    *memory = data->ahead ? chl_page_ahead_claim(data->ahead, (int64_t)*size) : NULL;
+    int64_t allowed = chl_min((int64_t)*size, most / data->unit * data->unit);
+    *memory = NULL;
+    if (data->ahead)
+        *memory = chl_page_ahead_claim(data->ahead, allowed);
+    else if (data->behind)
+        *memory = chl_write_behind_claim(data->behind, &allowed);
+    *size = (size_t)allowed;
+    if (*memory)
+        return CHL_OK;
     /* When the disk is nearly full, write() fills what is left and then says why it failed. */
-    return data->ahead && !*memory ? drop_margin(data, error) : CHL_OK;
+    return data->ahead ? drop_margin(data, error) : catch_up(data, error);
 }
 
 chl_status chl_live_data_filled(chl_live_data *data, size_t size, chl_error *error) {
-    data->ahead_bytes += (int64_t)size;
+    data->helped_bytes += (int64_t)size;
     return advance(data, (int64_t)size, error);
 }
 
 chl_status chl_live_data_write(chl_live_data *data, const void *bytes, size_t size,
                                chl_error *error) {
+    const double start_s = chl_now_s();
     for (size_t done = 0; done < size;) {
         const char *rest = (const char *)bytes + done;
         const ssize_t count = data->regular
@@ -214,6 +257,7 @@ chl_status chl_live_data_write(chl_live_data *data, const void *bytes, size_t si
             return cannot_write(data, error);
         }
     }
+    data->busy_s += chl_now_s() - start_s;
     return advance(data, (int64_t)size, error);
 }
 
@@ -222,6 +266,8 @@ bool chl_live_data_is_file(const chl_live_data *data) {
 }
 
 chl_status chl_live_data_skip(chl_live_data *data, int64_t size, chl_error *error) {
+    data->help_at_once = data->help_at_once || data->behind;
+    CHL_TRY(catch_up(data, error));
     if (ftruncate(data->file, data->bytes + size + data->margin) != 0) {
         CHL_TRY(drop_margin(data, error));
         CHL_TRY(blame(data, chl_file_resize(data->file, data->bytes + size, error), error));
@@ -231,23 +277,26 @@ chl_status chl_live_data_skip(chl_live_data *data, int64_t size, chl_error *erro
 
 chl_status chl_live_data_finish(chl_live_data *data, int64_t row_bytes, bool sync,
                                 chl_error *error) {
+    const chl_status status = catch_up(data, error);
     data->bytes -= data->bytes % row_bytes;
     if (!data->regular)
         return CHL_OK;
     CHL_TRY(drop_margin(data, error));
+    CHL_TRY(status);
     if (sync && fdatasync(data->file) != 0 && errno != EINVAL)
         return cannot_write(data, error);
     return CHL_OK;
 }
 
-int64_t chl_live_data_bytes(const chl_live_data *data, int64_t *ahead_bytes) {
-    *ahead_bytes = data->ahead_bytes;
+int64_t chl_live_data_bytes(const chl_live_data *data, int64_t *helped_bytes) {
+    *helped_bytes = chl_min(data->helped_bytes, data->bytes);
     return data->bytes;
 }
 
 void chl_live_data_close(chl_live_data *data) {
     if (!data)
         return;
+    catch_up(data, NULL);
     chl_page_ahead_stop(data->ahead);
     wait_for_closer(data);
     chl_atomic_file_close(&data->staged);

@@ -10,16 +10,19 @@
 
 #include "io/live_meta.h"
 
-/* Whether threads make a RAM disk's pages ready. By default they do once the stream proves fast.
- * With CHL_AHEAD_OFF there is never a margin, for either reason. */
-typedef enum chl_write_ahead { CHL_AHEAD_AUTO, CHL_AHEAD_ON, CHL_AHEAD_OFF } chl_write_ahead;
+/* Threads can help with writing: io/page_ahead.h on a RAM disk, and io/write_behind.h elsewhere. */
+typedef enum chl_write_mode {
+    CHL_WRITE_AUTO, /* once the stream proves fast */
+    CHL_WRITE_FAST, /* from the start */
+    CHL_WRITE_PLAIN /* never; nor is there a margin for any reason */
+} chl_write_mode;
 
 typedef struct chl_live_data chl_live_data;
 
 /* A `unit` is the bytes of one sample of all channels. `bytes_per_s` is 0 if it is not known.
  * Nothing appears at `path` yet. Close `*data` even if this fails. */
 chl_status chl_live_data_open(const char *path, chl_live_meta *meta, int64_t unit,
-                              chl_write_ahead ahead, double bytes_per_s, chl_live_data **data,
+                              chl_write_mode mode, double bytes_per_s, chl_live_data **data,
                               chl_error *error);
 
 /* Puts both files in place of any earlier recording. */
@@ -42,8 +45,8 @@ chl_status chl_live_data_skip(chl_live_data *data, int64_t size, chl_error *erro
 chl_status chl_live_data_finish(chl_live_data *data, int64_t row_bytes, bool sync,
                                 chl_error *error);
 
-/* How many bytes it has, and how many of them went to pages that were made ready. */
-int64_t chl_live_data_bytes(const chl_live_data *data, int64_t *ahead_bytes);
+/* How many bytes it has, and how many of them threads helped with. */
+int64_t chl_live_data_bytes(const chl_live_data *data, int64_t *helped_bytes);
 
 /* Accepts NULL. */
 void chl_live_data_close(chl_live_data *data);

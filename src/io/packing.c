@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { PREFETCH_BYTES = 2048 };
+
 chl_packing chl_packing_of(const chl_array *shape, bool multiplex, bool widen) {
     const bool widened = widen && shape->type == CHL_CI8;
     const size_t bytes = chl_type_bytes(widened ? CHL_CI16 : shape->type);
@@ -42,6 +44,36 @@ CHL_INLINE void interleave(char *restrict to, const char *restrict from, size_t 
                    from + channel * line + sample * bytes, bytes);
 }
 
+/* The same for any multiple of four channels of four bytes, as 4 x 4 transpositions. */
+static void interleave_fours(char *restrict to, const char *restrict from, size_t line,
+                             size_t count, size_t channels) {
+    typedef uint32_t four __attribute__((vector_size(16)));
+    const size_t whole = count / 4 * 4, group = 4 * channels;
+    for (size_t sample = 0; sample < whole; sample += 4) {
+        for (size_t channel = 0; channel < channels; channel += 4) {
+            /* The hardware does not follow so many short lines, so the next row is fetched in
+             * order, a cache line for each that is made. */
+            const size_t made = sample * group + 16 * channel;
+            __builtin_prefetch(from + channels * line + made, 0, 2);
+            __builtin_prefetch(to + made + PREFETCH_BYTES, 1);
+            four in[4];
+            for (size_t i = 0; i < 4; i++)
+                memcpy(&in[i], from + (channel + i) * line + 4 * sample, sizeof(four));
+            const four low[2] = {{in[0][0], in[1][0], in[0][1], in[1][1]},
+                                 {in[2][0], in[3][0], in[2][1], in[3][1]}};
+            const four high[2] = {{in[0][2], in[1][2], in[0][3], in[1][3]},
+                                  {in[2][2], in[3][2], in[2][3], in[3][3]}};
+            const four out[4] = {{low[0][0], low[0][1], low[1][0], low[1][1]},
+                                 {low[0][2], low[0][3], low[1][2], low[1][3]},
+                                 {high[0][0], high[0][1], high[1][0], high[1][1]},
+                                 {high[0][2], high[0][3], high[1][2], high[1][3]}};
+            for (size_t i = 0; i < 4; i++)
+                memcpy(to + (sample + i) * group + 4 * channel, &out[i], sizeof(four));
+        }
+    }
+    interleave(to + whole * group, from + 4 * whole, line, count - whole, channels, 4);
+}
+
 CHL_INLINE void interleave_any(char *to, const char *from, size_t line, size_t count,
                                size_t channels, size_t bytes) {
     if (channels == 2)
@@ -70,6 +102,8 @@ static size_t multiplex(const chl_packing *packing, const chl_array *rows, size_
                       2);
     else if (bytes == 2)
         interleave(to, from, line, count, channels, 2);
+    else if (bytes == 4 && channels % 4 == 0 && channels > 4)
+        interleave_fours(to, from, line, count, channels);
     else if (bytes == 4)
         interleave_any(to, from, line, count, channels, 4);
     else

@@ -40,7 +40,7 @@ struct chl_recorder {
     bool published, finished;
 
     const chl_port *port; /* NULL for the simulator's echoes */
-    chl_write_ahead ahead;
+    chl_write_mode mode;
     float gain;
     _Alignas(CHL_ALIGNMENT) char buffer[BUFFER_BYTES];
 };
@@ -162,9 +162,9 @@ static chl_status begin_live(chl_recorder *self, json_t *document, chl_error *er
     json_decref(document);
     CHL_TRY(status);
     const double step_s = self->port ? self->port->grid.time_step_s : 0;
-    return chl_live_data_open(
-        self->names.data, self->live_meta, (int64_t)self->packing.unit, self->ahead,
-        step_s > 0 ? (double)self->packing.row_bytes / step_s : 0, &self->live_data, error);
+    return chl_live_data_open(self->names.data, self->live_meta, (int64_t)self->packing.unit,
+                              self->mode, step_s > 0 ? (double)self->packing.row_bytes / step_s : 0,
+                              &self->live_data, error);
 }
 
 static chl_status begin(chl_recorder *self, const json_t *description, chl_error *error) {
@@ -195,7 +195,7 @@ static chl_status create(const char *path, const chl_array *whole, const chl_por
     self->packing = chl_packing_of(whole, found.format == SIGMF, port);
     self->endless = whole->rows == CHL_ENDLESS;
     self->port = port;
-    self->ahead = CHL_AHEAD_OFF;
+    self->mode = CHL_WRITE_PLAIN;
     self->gain = 1;
     const chl_status status = begin(self, description, error);
     if (status == CHL_OK)
@@ -210,12 +210,12 @@ chl_status chl_recorder_open(const char *path, const chl_array *whole, const jso
     return create(path, whole, NULL, description, recorder, error);
 }
 
-chl_status chl_recorder_open_port(const char *path, const chl_port *port, chl_write_ahead ahead,
+chl_status chl_recorder_open_port(const char *path, const chl_port *port, chl_write_mode mode,
                                   chl_recorder **recorder, chl_error *error) {
     chl_array whole = port->fields[CHL_FIELD_SAMPLES];
     whole.rows = CHL_ENDLESS;
     CHL_TRY(create(path, &whole, port, NULL, recorder, error));
-    (*recorder)->ahead = ahead;
+    (*recorder)->mode = mode;
     return CHL_OK;
 }
 
@@ -298,8 +298,8 @@ static chl_status finish_live(chl_recorder *self, bool committed, chl_error *err
     const int64_t row_bytes = (int64_t)self->packing.row_bytes;
     const bool renewed = committed && self->port;
     const chl_status status = chl_live_data_finish(self->live_data, row_bytes, renewed, error);
-    int64_t ahead_bytes;
-    self->rows_done = chl_live_data_bytes(self->live_data, &ahead_bytes) / row_bytes;
+    int64_t helped_bytes;
+    self->rows_done = chl_live_data_bytes(self->live_data, &helped_bytes) / row_bytes;
     json_t *document = renewed ? chl_sigmf_describe_port(self->port) : NULL;
     const chl_status described =
         chl_live_meta_finish(self->live_meta, document, self->rows_done * self->whole.columns,
@@ -377,19 +377,19 @@ chl_status chl_recorder_take(chl_recorder *recorder, const chl_frame *frame, chl
 void chl_recorder_summarise(const chl_recorder *recorder, json_t *object) {
     const chl_array *whole = &recorder->whole;
     const json_int_t rows = recorder->rows_done;
-    int64_t count = 0, ahead_bytes = 0;
+    int64_t count = 0, helped_bytes = 0;
     const chl_note *notes = NULL;
     if (recorder->published) {
         notes = chl_live_meta_notes(recorder->live_meta, &count);
-        chl_live_data_bytes(recorder->live_data, &ahead_bytes);
+        chl_live_data_bytes(recorder->live_data, &helped_bytes);
     }
     json_object_update_new(
         object,
         json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:I}", "type",
                   chl_type_name(recorder->packing.widened ? CHL_CI16 : whole->type), "channels",
                   (json_int_t)whole->channels, "rows", rows, "samples", rows * whole->columns,
-                  "bytes", rows * (json_int_t)recorder->packing.row_bytes, "ahead_bytes",
-                  (json_int_t)ahead_bytes, "annotations", (json_int_t)count));
+                  "bytes", rows * (json_int_t)recorder->packing.row_bytes, "helped_bytes",
+                  (json_int_t)helped_bytes, "annotations", (json_int_t)count));
     if (recorder->names.format == SIGMF)
         chl_notes_summarise(notes, count, object);
 }
@@ -400,7 +400,7 @@ bool chl_recorder_abandoned(const chl_recorder *recorder) {
 
 chl_status chl_recorder_commit(chl_recorder *recorder, chl_error *error) {
     if (recorder->endless && recorder->names.format == SIGMF)
-        return finish_live(recorder, true, error);
+        return keep_what_came(recorder, finish_live(recorder, true, error), error);
     if (!recorder->endless && recorder->rows_done != recorder->whole.rows)
         return chl_fail(error, CHL_FAILED, "%.400s: expected %" PRId64 " pulses, received %" PRId64,
                         recorder->data.path, recorder->whole.rows, recorder->rows_done);

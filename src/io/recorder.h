@@ -37,7 +37,7 @@ bool chl_recorder_replaces(const char *path, const char *other);
 
 /* Records a port's stream, to SigMF or "-", as an endless one. Integers become ci16. `port` must
  * outlive the recorder, which reads its description at the first row and again on commit. */
-chl_status chl_recorder_open_port(const char *path, const chl_port *port, chl_write_ahead ahead,
+chl_status chl_recorder_open_port(const char *path, const chl_port *port, chl_write_mode mode,
                                   chl_recorder **recorder, chl_error *error);
 
 /* Adds a frame of that port, with its marks and gain, after zeros for any rows that were dropped.

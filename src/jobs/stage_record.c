@@ -4,22 +4,22 @@
 #include "core/numeric.h"
 #include "device/context.h"
 #include "io/recorder.h"
+#include "io/write_behind.h"
 
 #include <string.h>
 
 typedef struct config {
     const char *output;
-    chl_write_ahead write_ahead;
+    chl_write_mode write_mode;
 } config;
 
 const chl_option chl_record_options[] = {
     {CHL_OPTION(config, output, PATH),
      "the recording, NAME.sigmf-meta, or - for bare samples on standard output", "FILE",
      .required = true},
-    {CHL_OPTION(config, write_ahead, CHOICE),
-     "let threads make a RAM disk's pages ready, which auto does from 0.5 GB/s; off also keeps "
-     "the file free of trailing bytes",
-     .choices = "auto|on|off", .fallback = "auto"},
+    {CHL_OPTION(config, write_mode, CHOICE),
+     "fast lets threads help with writing, as auto does from 0.5 GB/s; plain only ever appends",
+     .choices = "auto|fast|plain", .fallback = "auto"},
     {0},
 };
 
@@ -41,7 +41,8 @@ static chl_status plan_sink(const void *settings, const chl_port *in, void *plan
     sink_plan *plan = planned;
     const chl_array *samples = &in->fields[CHL_FIELD_SAMPLES];
     *plan = (sink_plan){*(const config *)settings, *in};
-    layout->state_bytes = CHL_RECORDER_BYTES + CHL_RECORDER_NOTE_BYTES;
+    layout->state_bytes = CHL_RECORDER_BYTES + CHL_RECORDER_NOTE_BYTES +
+                          (plan->settings.write_mode == CHL_WRITE_PLAIN ? 0 : CHL_BEHIND_BYTES);
     CHL_TRY(chl_recorder_check_port(plan->settings.output, in, error));
     layout->moved_bytes = 2 * (double)samples->rows * (double)chl_array_used_row_bytes(samples);
     return CHL_OK;
@@ -55,7 +56,7 @@ static chl_status create(const void *planned, chl_context *context, void **state
         return CHL_FAILED;
     const sink_plan *plan = self->plan = planned;
     self->bare = !strcmp(plan->settings.output, "-");
-    return chl_recorder_open_port(plan->settings.output, &plan->port, plan->settings.write_ahead,
+    return chl_recorder_open_port(plan->settings.output, &plan->port, plan->settings.write_mode,
                                   &self->recorder, error);
 }
 

@@ -4,7 +4,7 @@
 
 #include "jobs/stage_type.h"
 
-/* output and write_ahead. */
+/* output and write_mode. */
 extern const chl_option chl_record_options[];
 
 extern const chl_stage_type chl_record_stage;

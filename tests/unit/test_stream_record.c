@@ -6,6 +6,7 @@
 #include "io/page_ahead.h"
 #include "io/reader.h"
 #include "io/recorder.h"
+#include "io/write_behind.h"
 #include "jobs/stage_read.h"
 
 #include <signal.h>
@@ -30,8 +31,7 @@ static char byte_at(int64_t row, size_t place) {
     return (char)((row * 7 + (int64_t)place * 3 + (int64_t)place / 61) % 61 + 1);
 }
 
-static chl_status try_begin(stream *self, const char *path, chl_array shape,
-                            chl_write_ahead ahead) {
+static chl_status try_begin(stream *self, const char *path, chl_array shape, chl_write_mode mode) {
     *self = (stream){.port = {.fields = {shape}, .length = CHL_ENDLESS, .batch = 1}};
     self->port.grid.time_step_s = 1e-3;
     chl_array *samples = self->frame.fields;
@@ -39,11 +39,11 @@ static chl_status try_begin(stream *self, const char *path, chl_array shape,
     samples->row_bytes = (int64_t)chl_array_used_row_bytes(&shape) + (shape.columns > 1) * PADDING;
     self->frame.marks = self->marks;
     samples->data = calloc((size_t)shape.rows + 1, (size_t)samples->row_bytes);
-    return chl_recorder_open_port(path, &self->port, ahead, &self->recorder, &last_error);
+    return chl_recorder_open_port(path, &self->port, mode, &self->recorder, &last_error);
 }
 
 static void begin(stream *self, const char *path, chl_array shape) {
-    assert_ok(try_begin(self, path, shape, CHL_AHEAD_AUTO));
+    assert_ok(try_begin(self, path, shape, CHL_WRITE_AUTO));
 }
 
 /* Sends the next frame, with whatever marks it has been given. */
@@ -160,7 +160,7 @@ static chl_array shape_of(chl_type type, int64_t rows, int64_t channels, int64_t
 static void every_shape_comes_back(void **state) {
     (void)state;
     static const chl_type types[] = {CHL_CI8, CHL_CI16, CHL_CF32, CHL_F32};
-    static const int64_t channels[] = {1, 2, 3, 4, 8}, columns[] = {1, 37, 9001};
+    static const int64_t channels[] = {1, 2, 3, 4, 12}, columns[] = {1, 37, 9001};
     const char *path = scratch_path("a.sigmf-meta");
     for (size_t i = 0; i < CHL_COUNT(types) * CHL_COUNT(channels) * CHL_COUNT(columns); i++) {
         stream out;
@@ -300,7 +300,7 @@ static void a_ram_disk_is_written_ahead(void **state) {
     snprintf(path, sizeof path, "%s/a.sigmf-meta", folder);
     snprintf(data, sizeof data, "%s/a.sigmf-data", folder);
     stream out;
-    assert_ok(try_begin(&out, path, shape_of(CHL_CI16, 100, 3, 1000), CHL_AHEAD_ON));
+    assert_ok(try_begin(&out, path, shape_of(CHL_CI16, 100, 3, 1000), CHL_WRITE_FAST));
     for (int i = 0; i < 2; i++)
         assert_ok(send_frame(&out));
     struct stat facts;
@@ -308,9 +308,9 @@ static void a_ram_disk_is_written_ahead(void **state) {
     assert_int_equal(rows_intact(path, false), 200);
     json_t *summary = json_object();
     chl_recorder_summarise(out.recorder, summary);
-    const json_int_t ahead_bytes = json_integer_value(json_object_get(summary, "ahead_bytes"));
+    const json_int_t helped_bytes = json_integer_value(json_object_get(summary, "helped_bytes"));
     json_decref(summary);
-    assert_int_equal(facts.st_size, 2400000 + (ahead_bytes ? CHL_AHEAD_BYTES : 0));
+    assert_int_equal(facts.st_size, 2400000 + (helped_bytes ? CHL_AHEAD_BYTES : 0));
 
     /* A hole of 1.2 GB takes the helpers past all that they have mapped. */
     out.frame.first_row = 100000;
@@ -329,21 +329,47 @@ static void a_ram_disk_is_written_ahead(void **state) {
     assert_int_equal(unlink(path) | unlink(data) | rmdir(folder), 0);
 }
 
+/* The hole is of odd rows, and puts the next frames across the end of the ring. */
+static void a_disk_is_written_behind(void **state) {
+    (void)state;
+    const char *path = scratch_path("a.sigmf-meta");
+    stream out;
+    assert_ok(try_begin(&out, path, shape_of(CHL_CI16, 99, 3, 1001), CHL_WRITE_FAST));
+    assert_ok(send_frame(&out));
+    assert_in_range(rows_intact(path, false), 1, 99);
+    const int64_t resumed = (CHL_BEHIND_BYTES / 12012 / 99 - 1) * 99;
+    out.frame.first_row = resumed;
+    for (int i = 0; i < 3; i++)
+        assert_ok(send_frame(&out));
+    finish(&out);
+    player play;
+    assert_ok(try_play(&play, path, ""));
+    while (!play.frame.end)
+        if (!next_frame(&play)->gap)
+            assert_sent(&play.frame, false);
+    assert_true(!play.frame.gap && play.frame.first_row == resumed + 198);
+    stop(&play);
+}
+
 static void a_size_limit_keeps_whole_rows(void **state) {
     (void)state;
     const char *path = scratch_path("a.sigmf-meta");
     struct rlimit usual;
     getrlimit(RLIMIT_FSIZE, &usual);
     signal(SIGXFSZ, SIG_IGN);
-    for (int64_t channels = 2; channels <= 3; channels++) {
+    for (int trial = 0; trial < 4; trial++) {
+        const int64_t channels = 2 + trial % 2;
         stream out;
-        begin(&out, path, shape_of(CHL_CI16, 64, channels, 100));
+        assert_ok(try_begin(&out, path, shape_of(CHL_CI16, 64, channels, 100),
+                            trial < 2 ? CHL_WRITE_AUTO : CHL_WRITE_FAST));
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){500001, usual.rlim_max});
         chl_status status = CHL_OK;
-        for (int64_t i = 0; i < 100 && status == CHL_OK; i++) {
+        for (int64_t i = 0; i < 20 && status == CHL_OK; i++) {
             mark(&out, CHL_MARK_LOST, -1, i * 6400 + 10, 6390);
             status = send_frame(&out);
         }
+        if (status == CHL_OK)
+            status = chl_recorder_commit(out.recorder, &last_error);
         setrlimit(RLIMIT_FSIZE, &usual);
         const int64_t rows = 500001 / (channels * 400);
         char words[64];
@@ -369,7 +395,7 @@ static void an_earlier_recording_stays_until_a_sample_comes(void **state) {
     for (long count = 0, left = -1; left < 0; count++) {
         chl_alloc_fail_after(count);
         bool sent = false;
-        if (try_begin(&out, path, shape_of(CHL_CF32, 9, 2, 1), CHL_AHEAD_OFF) == CHL_OK)
+        if (try_begin(&out, path, shape_of(CHL_CF32, 9, 2, 1), CHL_WRITE_PLAIN) == CHL_OK)
             sent = send_frame(&out) == CHL_OK;
         if (sent)
             chl_recorder_commit(out.recorder, &last_error);
@@ -407,6 +433,7 @@ int main(void) {
         cmocka_unit_test(gain_comes_back_exactly),
         cmocka_unit_test(notes_are_on_the_disk_at_once_and_bounded),
         cmocka_unit_test(a_ram_disk_is_written_ahead),
+        cmocka_unit_test(a_disk_is_written_behind),
         cmocka_unit_test(a_size_limit_keeps_whole_rows),
         cmocka_unit_test(an_earlier_recording_stays_until_a_sample_comes),
         cmocka_unit_test(reading_survives_any_failed_allocation),
