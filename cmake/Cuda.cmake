@@ -52,6 +52,8 @@ if(CHIRPLINE_WERROR)
 endif()
 
 chirpline_add_module(cuda
+  src/detect/compress_cuda.c
+  src/detect/compress_cuda.cu
   src/device/gpu_cuda.c
   src/device/probe_cuda.cu
   src/dsp/columns_cuda.c
