@@ -51,18 +51,9 @@ if(CHIRPLINE_WERROR)
   list(APPEND cuda_flags -Werror=all-warnings -Xcompiler=-Werror)
 endif()
 
-chirpline_add_module(cuda
-  src/detect/compress_cuda.c
-  src/detect/compress_cuda.cu
-  src/device/gpu_cuda.c
-  src/device/probe_cuda.cu
-  src/dsp/columns_cuda.c
-  src/dsp/columns_cuda.cu
-  src/sar/focus_cuda.c
-  src/sar/rows_fused_cuda.cu
-  src/sar/rows_general_cuda.cu
-  src/sim/lines_cuda.cu
-  src/sim/simulate_cuda.c)
+file(GLOB cuda_sources CONFIGURE_DEPENDS src/*/*_cuda.c src/*/*_cuda.cu)
+list(FILTER cuda_sources EXCLUDE REGEX "/device/fft_cuda\\.c$") # the module below
+chirpline_add_module(cuda ${cuda_sources})
 target_compile_options(chirpline_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
 target_include_directories(chirpline_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 # The C compiler links, so that the module gets the same sanitizers' libraries as the command.

@@ -82,6 +82,8 @@ static chl_status open_input(job_state *job, const chl_options *options, chl_err
             job->radar.sample_rate_hz / job->radar.prf_hz);
     if (job->radar.pulse_gain_db)
         CHL_TRY(chl_gain_read(job->radar.pulse_gain_db, info->rows, &job->gain, error));
+    else
+        CHL_TRY(chl_reader_gain(source->reader, &job->gain, error));
     source->shape = chl_array_view(NULL, info->type, info->rows, info->columns);
     source->gain = job->gain;
     source->radar = &job->radar;

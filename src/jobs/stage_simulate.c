@@ -71,16 +71,8 @@ chl_status chl_simulator_review(chl_simulator *self, chl_report *report, chl_err
     return describe(self, error);
 }
 
-void chl_simulator_close(chl_simulator *self) {
-    json_decref(self->description);
-    chl_scene_file_close(&self->file);
-}
-
-static chl_status open_stage(const chl_options *options, chl_report *report, void *config,
-                             chl_error *error) {
-    chl_simulator *self = config;
+chl_status chl_simulator_review_live(chl_simulator *self, chl_report *report, chl_error *error) {
     const chl_radar *radar = &self->file.scene.radar;
-    CHL_TRY(chl_simulator_read(options, report, self, error));
     if (!self->config.block_pulses && !chl_radar_is_imaging(radar))
         self->config.block_pulses = radar->loops;
     CHL_TRY(chl_simulator_review(self, report, error));
@@ -88,6 +80,21 @@ static chl_status open_stage(const chl_options *options, chl_report *report, voi
         self->config.block_pulses = self->frame.rows =
             chl_clamp(llround(USUAL_FRAME_S * radar->prf_hz), 1, self->frame.rows);
     return CHL_OK;
+}
+
+void chl_simulator_close(chl_simulator *self) {
+    json_decref(self->description);
+    chl_scene_file_close(&self->file);
+}
+
+static chl_status open_stage(const chl_options *options, chl_report *report, void *config,
+                             chl_error *error) {
+    CHL_TRY(chl_simulator_read(options, report, config, error));
+    return chl_simulator_review_live(config, report, error);
+}
+
+static const chl_options *inputs(const void *config) {
+    return ((const chl_simulator *)config)->file.inputs;
 }
 
 static void close_stage(void *config) {
@@ -101,4 +108,5 @@ const chl_stage_type chl_simulate_stage = {.op = &chl_simulate_operator,
                                            .tables = tables,
                                            .config_bytes = sizeof(chl_simulator),
                                            .open = open_stage,
-                                           .close = close_stage};
+                                           .close = close_stage,
+                                           .inputs = inputs};

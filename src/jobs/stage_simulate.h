@@ -28,6 +28,9 @@ chl_status chl_simulator_read(const chl_options *options, chl_report *report, ch
 /* Warns of what is doubtful, sets an automatic full scale, and describes the echoes. */
 chl_status chl_simulator_review(chl_simulator *self, chl_report *report, chl_error *error);
 
+/* The same, with frames that suit real time unless block_pulses is given. */
+chl_status chl_simulator_review_live(chl_simulator *self, chl_report *report, chl_error *error);
+
 void chl_simulator_close(chl_simulator *self);
 
 /* Its config is a chl_simulator. */

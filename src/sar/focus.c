@@ -48,8 +48,7 @@ static chl_status plan_focus(const void *config, const chl_port *in, void *plann
 static void prepare(const void *planned, const chl_frame *in, chl_frame *out, void *parameters) {
     const chl_stripmap *plan = planned;
     out->first_row = in->sequence * plan->region.hop;
-    const bool ends_early = in->length > 0 && in->length < plan->pulses;
-    const int64_t rows = ends_early ? in->length + plan->region.extra : plan->rows;
+    const int64_t rows = in->length < plan->pulses ? in->length + plan->region.extra : plan->rows;
     out->fields[CHL_FIELD_SAMPLES].rows = chl_clamp(rows - out->first_row, 0, plan->region.hop);
     out->gap = in->gap;
     *(chl_block *)parameters = (chl_block){

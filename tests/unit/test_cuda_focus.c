@@ -177,7 +177,7 @@ static void execute_on_gpu(trial *self, chl_frame in, chl_frame out) {
 
 static double compare_block(trial *self, int64_t sequence) {
     const chl_region *region = &self->layout.region;
-    chl_frame in = {.sequence = sequence}, out = {.sequence = sequence};
+    chl_frame in = {.sequence = sequence, .length = CHL_ENDLESS}, out = {.sequence = sequence};
     in.first_row = chl_clamp(sequence * region->hop - region->before, 0, self->plan.pulses);
     const int64_t rows =
         chl_min((sequence + 1) * region->hop + region->after, self->plan.pulses) - in.first_row;
