@@ -1,0 +1,330 @@
+/* The operator of the `send` stage: it encodes a batch of packets, waits until that is due, and
+ * sends it. */
+#include "core/memory.h"
+#include "core/numeric.h"
+#include "io/encoder.h"
+#include "io/outlet.h"
+#include "io/quantise.h"
+#include "jobs/send_pacer.h"
+#include "jobs/send_signal.h"
+#include "jobs/stage_send.h"
+#include "radar/radar.h"
+
+#include <string.h>
+
+#define BATCH_S 100e-6       /* of the stream, that may leave at once */
+#define CONTEXT_PERIOD_S 0.1 /* DIFI allows up to 20 a second */
+#define HEADROOM 4.0         /* over the first frame, when that must choose the scale */
+#define ASSUMED_RATE_HZ (CHL_GENTLE_RATE / 4) /* of all channels together */
+#define LONGEST_CAPTURE_S 4e9                 /* what pcap's clock holds */
+
+enum { IPV4_PACKET_BYTES = 1472, IPV6_PACKET_BYTES = 1452, DIFI_PAYLOAD_BYTES = 1440 };
+
+typedef struct send_plan {
+    const chl_send_config *config;
+    chl_port port;
+    chl_encoder_plan packets;
+} send_plan;
+
+typedef struct sender {
+    const send_plan *plan;
+    const chl_context *context;
+    chl_encoder encoder;
+    chl_outlet outlet;
+    chl_pacer pacer;
+    bool started, waits, assumed, warned_of_clipping;
+    double speed;
+    double row_s;     /* in the stream's own time; 0 if each frame has to tell */
+    int64_t next_row; /* that the input should bring */
+    int64_t rows, dropped_rows, bytes;
+    /* The frame in hand, in seconds as they are sent: */
+    int64_t frame_row; /* where it starts, among the rows sent and dropped */
+    double frame_s, step_s;
+    double first_s, last_s; /* on chl_now_s */
+    chl_packet_batch batch;
+} sender;
+
+/* For DCA1000 and DIFI, what real devices send. */
+static size_t packet_bytes_of(const chl_send_config *config) {
+    if (config->packet_bytes)
+        return (size_t)config->packet_bytes;
+    if (strchr(config->address.host, ':'))
+        return IPV6_PACKET_BYTES;
+    if (config->protocol == CHL_PROTOCOL_DIFI)
+        return CHL_DIFI_PROLOGUE_BYTES + DIFI_PAYLOAD_BYTES;
+    return IPV4_PACKET_BYTES;
+}
+
+static chl_status plan_send(const void *configured, const chl_port *in, void *planned,
+                            chl_layout *layout, chl_error *error) {
+    const chl_send_config *config = configured;
+    const chl_array *shape = &in->fields[CHL_FIELD_SAMPLES];
+    chl_packing packing = chl_send_packing(config, shape->type);
+    send_plan *plan = planned;
+    *plan = (send_plan){.config = config, .port = *in};
+    if (in->radar && !isnan(config->sample_rate_hz))
+        return chl_fail(error, CHL_INVALID,
+                        "sample_rate_hz: these echoes take their rate from their radar; use speed");
+    if (in->radar)
+        packing.receivers =
+            shape->channels % in->radar->receivers ? shape->channels : in->radar->receivers;
+    CHL_TRY(chl_encoder_plan_for(&packing, shape, packet_bytes_of(config), &plan->packets, error));
+    if (config->stream_id + plan->packets.streams - 1 > UINT32_MAX)
+        return chl_fail(error, CHL_INVALID, "stream_id: %ld channels from %ld pass the last ID, %u",
+                        (long)shape->channels, (long)config->stream_id, UINT32_MAX);
+    layout->state_bytes = sizeof(sender) + CHL_BATCH_BYTES + chl_encoder_bytes(&plan->packets);
+    layout->moved_bytes = (double)shape->rows * (double)chl_array_used_row_bytes(shape);
+    return CHL_OK;
+}
+
+static chl_status create(const void *planned, chl_context *context, void **state,
+                         chl_error *error) {
+    const send_plan *plan = planned;
+    const chl_send_config *config = plan->config;
+    sender *self = *state = chl_alloc(1, sizeof *self, error);
+    if (!self)
+        return CHL_FAILED;
+    self->plan = plan;
+    self->context = self->pacer.context = context;
+    self->pacer.leads = !isnan(config->speed);
+    self->speed = self->pacer.leads ? config->speed : 1;
+    CHL_TRY(chl_encoder_open(&self->encoder, &plan->packets, error));
+    self->encoder.scale = isnan(config->scale) ? 0 : (float)config->scale;
+    const int port =
+        config->protocol == CHL_PROTOCOL_DCA1000 ? CHL_DCA1000_DATA_PORT : CHL_DIFI_PORT;
+    const chl_outlet_needs needs = {plan->packets.packet_bytes,
+                                    config->port ? (int)config->port : port,
+                                    plan->port.length == CHL_ENDLESS, !config->no_offload};
+    CHL_TRY(chl_outlet_open(&self->outlet, &config->address, needs, context, error));
+    /* A file has no use for even spacing, but an endless one should not fill the disk at once. */
+    self->waits = self->outlet.regular ? self->pacer.leads && needs.endless
+                                       : self->pacer.leads || context->paced;
+    if (plan->port.fields[CHL_FIELD_GAIN].type)
+        chl_context_warn(
+            context,
+            "the packets do not carry the pulses' gain, so the receiver needs it from a file");
+    return CHL_OK;
+}
+
+/* How much of the stream one packet stands for. */
+static double rows_per_packet(const send_plan *plan) {
+    return (double)plan->packets.samples /
+           (double)(plan->packets.shape.channels * plan->packets.shape.columns);
+}
+
+/* A live source may describe its stream only with its first frame. */
+static void start(sender *self) {
+    const send_plan *plan = self->plan;
+    const chl_send_config *config = plan->config;
+    const chl_array *shape = &plan->packets.shape;
+    const bool difi = config->protocol == CHL_PROTOCOL_DIFI;
+    self->started = true;
+    self->row_s = chl_send_row_s(&plan->port, config->sample_rate_hz);
+    double row_s = self->row_s;
+    if (!(row_s > 0)) {
+        row_s = (double)(shape->channels * shape->columns) / ASSUMED_RATE_HZ;
+        if (self->pacer.leads || !self->context->paced)
+            self->row_s = row_s;
+        self->assumed = difi || (self->waits && self->pacer.leads);
+    }
+    if (self->assumed)
+        chl_context_warnf(self->context,
+                          "the stream's rate is not known, so %.0f samples a second are assumed; "
+                          "--sample-rate-hz sets it",
+                          (double)shape->columns / row_s);
+    self->encoder.signal = chl_send_signal(&plan->port, row_s);
+    self->encoder.signal.first_stream_id = (uint32_t)config->stream_id;
+    const double round_s = rows_per_packet(plan) * (double)plan->packets.streams * row_s;
+    self->encoder.context_every = llround(fmin(fmax(CONTEXT_PERIOD_S / round_s, 1), 1e15));
+}
+
+/* Zeros need no scale, so the choice can wait for a frame that has something in it. */
+static void choose_scale(sender *self, const chl_array *samples) {
+    const chl_packing *packing = &self->plan->packets.packing;
+    chl_encoder *encoder = &self->encoder;
+    if (samples->type == CHL_CF32 && !encoder->scale && !chl_packing_is_float(packing)) {
+        chl_extent extent = {0};
+        chl_extent_add(&extent, samples);
+        encoder->scale = (float)chl_extent_scale(&extent, packing->bits, HEADROOM);
+        if (encoder->scale && encoder->scale != 1)
+            chl_context_warnf(self->context,
+                              "the floats are multiplied by %.9g, which suits the first frame; "
+                              "the option scale sets it",
+                              encoder->scale);
+    }
+    encoder->signal.full_scale_dbm = chl_send_full_scale_dbm(
+        &self->plan->port, encoder->scale ? encoder->scale : 1, packing->bits);
+}
+
+static chl_status send_batch(sender *self, double offset_s, double packet_s, chl_error *error) {
+    chl_packet_batch *batch = &self->batch;
+    if (self->waits)
+        chl_pacer_wait(&self->pacer, offset_s, batch->count * packet_s, batch->used);
+    if (!self->bytes)
+        self->first_s = chl_now_s();
+    CHL_TRY(chl_outlet_send(&self->outlet, batch, error));
+    self->last_s = chl_now_s();
+    self->bytes += (int64_t)batch->used;
+    batch->used = batch->count = 0;
+    return CHL_OK;
+}
+
+/* Sends all the packets that the encoder can make. */
+static chl_status drain(sender *self, chl_error *error) {
+    const chl_encoder *encoder = &self->encoder;
+    chl_packet_batch *batch = &self->batch;
+    const int64_t start_us = encoder->signal.start_s * 1000000 + encoder->signal.start_ps / 1000000;
+    const double packet_s = rows_per_packet(self->plan) * self->step_s;
+    const double most = self->waits ? BATCH_S / packet_s : INFINITY;
+    double first_offset_s = 0;
+    for (size_t bytes = 1; bytes && !self->outlet.abandoned;) {
+        CHL_TRY(chl_encoder_next(&self->encoder, batch->bytes + batch->used, &bytes, error));
+        if (bytes) {
+            const double offset_s =
+                chl_larger(encoder->row - (double)self->frame_row, 0) * self->step_s;
+            if (!batch->count)
+                first_offset_s = offset_s;
+            batch->times_us[batch->count] =
+                start_us + (int64_t)(1e6 * fmin(self->frame_s + offset_s, LONGEST_CAPTURE_S));
+            batch->sizes[batch->count++] = (uint32_t)bytes;
+            batch->used += bytes;
+        }
+        const bool full = batch->count + 1 > most || batch->count == CHL_BATCH_PACKETS ||
+                          batch->used + self->plan->packets.packet_bytes > CHL_BATCH_BYTES;
+        if (batch->count && (full || !bytes))
+            CHL_TRY(send_batch(self, first_offset_s, packet_s, error));
+    }
+    return CHL_OK;
+}
+
+static void warn_of_clipping(sender *self) {
+    if (!self->encoder.tally.clipped || self->warned_of_clipping)
+        return;
+    self->warned_of_clipping = true;
+    chl_context_warnf(self->context,
+                      "samples clip at %d bits when multiplied by %.9g; lower the scale. "
+                      "clipped_values counts them",
+                      self->plan->packets.packing.bits, self->encoder.scale);
+}
+
+static chl_status execute(void *state, chl_context *context, const chl_frame *in,
+                          const chl_frame *out, const void *parameters, chl_error *error) {
+    (void)out, (void)parameters;
+    sender *self = state;
+    const chl_send_config *config = self->plan->config;
+    const chl_array *samples = &in->fields[CHL_FIELD_SAMPLES];
+    if (self->outlet.abandoned || !samples->rows)
+        return CHL_OK;
+    if (!self->started)
+        start(self);
+    choose_scale(self, samples);
+
+    const int64_t missing = chl_max(in->first_row - self->next_row, 0);
+    if (missing && !self->dropped_rows && config->protocol == CHL_PROTOCOL_RAW)
+        chl_context_warn(context,
+                         "frames were dropped, and raw has no counter to show the receiver where");
+    self->next_row = in->first_row + samples->rows;
+    self->dropped_rows += missing;
+    self->frame_row = self->rows + self->dropped_rows;
+    self->rows += samples->rows;
+    if (self->row_s > 0) {
+        self->step_s = self->row_s / self->speed;
+        self->frame_s = (double)self->frame_row * self->step_s;
+    } else {
+        self->step_s = fmax(in->due_s - in->time_s, 0) / (double)samples->rows;
+        self->frame_s = in->time_s;
+    }
+    if (self->waits)
+        chl_pacer_begin(&self->pacer, self->frame_s, (double)samples->rows * self->step_s);
+    chl_encoder_take(&self->encoder, samples, missing);
+    CHL_TRY(drain(self, error));
+    warn_of_clipping(self);
+    if (self->outlet.abandoned)
+        chl_context_stop(context);
+    if (config->sent)
+        CHL_TRY(config->sent(config->user, samples, error));
+    chl_pacer_end(&self->pacer);
+    return CHL_OK;
+}
+
+static chl_status flush(void *state, chl_error *error) {
+    sender *self = state;
+    chl_encoder_end(&self->encoder);
+    self->waits = false; /* the last frame's time is up, and other stages may have taken more */
+    CHL_TRY(drain(self, error));
+    warn_of_clipping(self);
+    if (self->encoder.tally.padded)
+        chl_context_warnf(
+            self->context,
+            "this layout has no room for part of a group, so zero samples were added: %ld in all",
+            (long)self->encoder.tally.padded);
+    return chl_outlet_commit(&self->outlet, error);
+}
+
+static void report_pacing(const chl_pacer *pacer, chl_results *results) {
+    const chl_histogram *errors = &pacer->errors;
+    chl_results_number(results, "underruns", (double)pacer->underruns);
+    json_object_set_new(results->object, "pacing_error_s",
+                        json_pack("{s:f, s:f, s:f}", "mean",
+                                  errors->sum_s / (double)chl_max(errors->count, 1), "p99",
+                                  chl_histogram_quantile_s(errors, 0.99), "max", errors->max_s));
+}
+
+static void report(void *state, chl_results *results) {
+    static const char *const formats[] = {"ci16", "ci8", "cu8", "cf32"};
+    const sender *self = state;
+    const chl_encoder_plan *packets = &self->plan->packets;
+    const chl_encoder_tally *tally = &self->encoder.tally;
+    const chl_protocol protocol = packets->packing.protocol;
+    const struct {
+        const char *key;
+        double value;
+    } numbers[] = {
+        {"packets", (double)tally->packets},
+        {"context_packets", protocol == CHL_PROTOCOL_DIFI ? (double)tally->context_packets : NAN},
+        {"packet_bytes", (double)packets->packet_bytes},
+        {"bytes", (double)self->bytes},
+        {"bytes_per_s", (double)self->bytes / (self->last_s - self->first_s)},
+        {"rows", (double)self->rows},
+        {"dropped_rows", (double)self->dropped_rows},
+        {"channels", (double)packets->shape.channels},
+        {"samples", (double)tally->samples},
+        {"duration_s",
+         self->row_s > 0 ? (double)(self->rows + self->dropped_rows) * self->row_s : NAN},
+        {"scale", self->encoder.scale ? self->encoder.scale : 1},
+        {"clipped_values", (double)tally->clipped},
+        {"refusals", (double)self->outlet.refused},
+    };
+    chl_results_text(results, "output", self->plan->config->output);
+    chl_results_text(results, "protocol", chl_protocol_name(protocol));
+    if (protocol == CHL_PROTOCOL_RAW)
+        chl_results_text(results, "raw_format", formats[packets->packing.format]);
+    else
+        chl_results_number(results, "bits", packets->packing.bits);
+    for (size_t i = 0; i < CHL_COUNT(numbers); i++)
+        chl_results_number(results, numbers[i].key, numbers[i].value);
+    json_object_set_new(results->object, "reader_left", json_boolean(self->outlet.abandoned));
+    json_object_set_new(results->object, "paced", json_boolean(self->pacer.started));
+    report_pacing(&self->pacer, results);
+}
+
+static void destroy(void *state) {
+    sender *self = state;
+    chl_outlet_close(&self->outlet);
+    chl_encoder_close(&self->encoder);
+    chl_free(self);
+}
+
+static const chl_backend cpu = {
+    .create = create, .execute = execute, .flush = flush, .report = report, .destroy = destroy};
+
+const chl_operator chl_send_operator = {
+    CHL_OPERATOR("send"),
+    .summary = "send samples as DCA1000, DIFI or raw packets, to the network or a capture",
+    CHL_SINK_PORTS,
+    .blocking = true,
+    .config_bytes = sizeof(chl_send_config),
+    .plan_bytes = sizeof(send_plan),
+    .plan = plan_send,
+    .cpu = &cpu,
+};
