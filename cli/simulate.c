@@ -1,4 +1,4 @@
-#include "command.h"
+#include "sending.h"
 
 #include <string.h>
 
@@ -21,18 +21,26 @@ static void print(const json_t *result, FILE *out) {
     fprintf(out, "%.4g s of echoes at %.1f MB/s, %.3g times real time; %.2f s in all\n",
             number_at(result, "duration_s"), number_at(result, "bytes_per_s") / 1e6,
             number_at(result, "real_time_factor"), number_at(result, "elapsed_s"));
-    const char *output = text_at(result, "output");
-    fprintf(out, "Wrote %s", strcmp(output, "-") ? output : "standard output");
+    const char *output = text_at(result, "output"), *before = "Wrote ";
+    if (json_object_get(result, "protocol")) {
+        print_sending(result, out);
+    } else {
+        fprintf(out, "%s%s", before, strcmp(output, "-") ? output : "standard output");
+        before = ", ";
+    }
     static const char *const tables[] = {"truth", "nav", "receiver_nav"};
     for (size_t i = 0; i < CHL_COUNT(tables); i++)
-        if (json_object_get(result, tables[i]))
-            fprintf(out, ", %s", text_at(result, tables[i]));
-    fputc('\n', out);
+        if (json_object_get(result, tables[i])) {
+            fprintf(out, "%s%s", before, text_at(result, tables[i]));
+            before = ", ";
+        }
+    if (*before == ',')
+        fputc('\n', out);
 }
 
 const command simulate_command = {
     .job = &chl_simulate_job,
-    .summary = "Simulate a radar's echoes of a scene, with the truth beside them.",
+    .summary = "Simulate a radar's echoes of a scene, to a file or as packets, with the truth.",
     .usage = "SCENE -o ECHOES [OPTIONS]",
     .example = "examples/coast.yaml -o coast.sigmf-meta",
     .arguments = {"scene"},

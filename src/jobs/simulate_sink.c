@@ -57,6 +57,13 @@ static int64_t count_saturated(const chl_scene *scene, chl_type type, const void
     return count;
 }
 
+void chl_echo_tally_add(chl_echo_tally *tally, const chl_scene *scene, const chl_array *samples) {
+    for (int64_t row = 0; !isnan(scene->full_scale_uv) && row < samples->rows; row++)
+        tally->saturated += count_saturated(scene, samples->type, chl_array_row(samples, row),
+                                            2 * samples->channels * samples->columns);
+    tally->pulses += samples->rows;
+}
+
 static chl_status execute(void *state, struct chl_context *context, const chl_frame *in,
                           const chl_frame *out, const void *parameters, chl_error *error) {
     (void)context, (void)out, (void)parameters;
@@ -70,10 +77,7 @@ static chl_status execute(void *state, struct chl_context *context, const chl_fr
         if (atomic_exchange(&tally->abandoned, true))
             return CHL_OK;
     }
-    for (int64_t row = 0; !isnan(scene->full_scale_uv) && row < samples->rows; row++)
-        tally->saturated += count_saturated(scene, samples->type, chl_array_row(samples, row),
-                                            2 * samples->channels * samples->columns);
-    tally->pulses += samples->rows;
+    chl_echo_tally_add(tally, scene, samples);
     return chl_truth_files_advance(&self->truth, samples->rows, error);
 }
 

@@ -15,6 +15,8 @@ typedef struct chl_echo_tally {
     atomic_bool abandoned; /* the reader of an endless stream has closed its pipe */
 } chl_echo_tally;
 
+void chl_echo_tally_add(chl_echo_tally *tally, const chl_scene *scene, const chl_array *samples);
+
 typedef struct chl_echo_sink_config {
     const chl_scene *scene;
     const char *path;

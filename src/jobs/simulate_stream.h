@@ -1,0 +1,27 @@
+/* The simulate job's other ending: the echoes as packets, in real time. */
+#ifndef CHL_JOBS_SIMULATE_STREAM_H
+#define CHL_JOBS_SIMULATE_STREAM_H
+
+#include "jobs/simulate_sink.h"
+#include "jobs/stage_send.h"
+#include "jobs/stage_simulate.h"
+
+/* With chl_send_options, all that this adds to the job. */
+extern const chl_option chl_simulate_stream_options[];
+
+/* Says whether `options`, which have an output, ask for packets. If not, it refuses those that are
+ * for packets alone. */
+chl_status chl_simulate_stream_wanted(const chl_options *options, bool *wanted, chl_error *error);
+
+/* In place of chl_simulator_review. A scene of floats first gets a converter, if `send` needs
+ * integers and has no scale: its full scale is fitted to the whole scene, which a sender cannot do.
+ */
+chl_status chl_simulate_stream_review(chl_simulator *simulator, const chl_send_config *send,
+                                      chl_report *report, chl_error *error);
+
+/* Runs a reviewed simulator into `send`. Of `sink` it takes the tables and the tally. */
+chl_status chl_simulate_stream(chl_simulator *simulator, chl_send_config *send,
+                               const chl_echo_sink_config *sink, const chl_options *options,
+                               chl_report *report, json_t *result, chl_error *error);
+
+#endif
