@@ -1,4 +1,5 @@
 /* What is ready, and how frames move from queue to queue. */
+#include "core/numeric.h"
 #include "stream/runtime.h"
 
 #include <string.h>
@@ -84,19 +85,27 @@ static bool has_latest(chl_actor *actor, chl_queue *queue, double due_s) {
         queue->held--;
         make_current(queue, pop(queue));
     }
-    actor->awaits_quiet = !queue->count && !queue->from->finished && !actor->had_quiet &&
-                          queue->current->frame.due_s < due_s - slack_s;
+    actor->awaits_quiet = !queue->count && !queue->from->finished && !actor->had_quiet;
     return !actor->awaits_quiet;
 }
 
-/* Drops the frames that a join's other inputs have skipped. Returns whether there were any. */
-static bool align(chl_actor *actor) {
-    int64_t newest = 0;
+/* The lowest sequence number that an idle actor can still make. It passes frames that were dropped
+ * on the way, so that a join need not wait for a later one to learn of them. */
+static int64_t find_floor(const chl_actor *actor) {
+    if (actor->step->kind == CHL_STEP_SOURCE || actor->step->kind == CHL_STEP_REFRAME)
+        return actor->reframer.sequence;
+    int64_t floor = 0;
     for (int port = 0; port < actor->step->input_count; port++) {
-        const chl_slot *slot = drives(actor->in[port]) ? peek(actor->in[port]) : NULL;
-        if (slot && slot->frame.sequence > newest)
-            newest = slot->frame.sequence;
+        const chl_queue *queue = actor->in[port];
+        if (drives(queue))
+            floor = chl_max(floor, queue->count ? peek(queue)->frame.sequence : queue->from->floor);
     }
+    return floor;
+}
+
+/* Leaves out a frame that a join's other inputs have passed. Returns whether there was one. */
+static bool align(chl_actor *actor) {
+    const int64_t newest = find_floor(actor);
     for (int port = 0; port < actor->step->input_count; port++) {
         chl_queue *queue = actor->in[port];
         if (drives(queue) && queue->count && peek(queue)->frame.sequence < newest) {
@@ -197,9 +206,12 @@ static bool advance(chl_actor *actor, double now_s) {
     if (actor->finished || actor->ready || actor->running)
         return false;
     const bool source = step->kind == CHL_STEP_SOURCE;
+    const int64_t in_flight = actor->begun - actor->done;
+    if (!in_flight)
+        actor->floor = find_floor(actor);
     actor->awaits_quiet = false;
     actor->ended |= source && (!actor->wanted || executor->status != CHL_OK);
-    if (!actor->ended && step->input_count > 1 && align(actor))
+    if (!actor->ended && !source && step->input_count > 1 && align(actor))
         return true;
     int held = 0;
     for (int port = 0; port < step->input_count; port++)
@@ -207,7 +219,6 @@ static bool advance(chl_actor *actor, double now_s) {
     const bool fed = !actor->ended && has_inputs(actor);
     for (int port = 0; port < step->input_count; port++)
         held -= actor->in[port]->held;
-    const int64_t in_flight = actor->begun - actor->done;
     if (actor->ended && !in_flight) {
         finish(actor);
         return true;
@@ -420,7 +431,9 @@ void chl_flow_fail(chl_executor *executor, chl_actor *actor, chl_status status,
 static void reset_queue(const chl_executor *executor, chl_queue *queue) {
     const chl_policy policy = queue->link->edge.policy;
     queue->head = queue->count = queue->held = 0;
-    queue->blocks = policy == CHL_BLOCK || (policy == CHL_LATEST && !executor->settings.paced);
+    const bool by_clock =
+        !executor->settings.paced && chl_link_port(executor->schedule, queue->link)->period_s > 0;
+    queue->blocks = policy == CHL_BLOCK || (policy == CHL_LATEST && by_clock);
     queue->blocked_since_s = 0;
     queue->stats = (chl_link_stats){0};
     if (drives(queue))
@@ -439,7 +452,7 @@ void chl_flow_reset(chl_executor *executor) {
         executor->unfinished += !actor->finished;
         actor->ended = actor->had_quiet = actor->warned_held = actor->warned_late = false;
         actor->frames_since_stop = 0;
-        actor->begun = actor->done = actor->enqueued = actor->percent = 0;
+        actor->begun = actor->done = actor->floor = actor->enqueued = actor->percent = 0;
         actor->kept_in = actor->kept_out = NULL;
         actor->held_by = NULL;
         actor->reframer = (chl_reframer){.length = CHL_ENDLESS};

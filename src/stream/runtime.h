@@ -121,6 +121,7 @@ struct chl_actor {
     double ready_s;                  /* since when */
     int64_t begun, done;             /* firings; those between are running, or on the GPU */
     _Atomic int64_t enqueued;        /* firings that its watcher may wait for */
+    int64_t floor; /* no frame that it has yet to pass on has a lower sequence number */
     int64_t expected[CHL_MAX_PORTS]; /* sequence numbers */
     chl_firing *firings;             /* one for each set */
     chl_slot *kept_in, *kept_out;
