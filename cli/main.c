@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static const command *const commands[] = {
-    &focus_command, &simulate_command, &run_command,     &init_command,
+    &focus_command, &simulate_command, &run_command,     &replay_command,  &init_command,
     &info_command,  &bench_command,    &quality_command, &compare_command,
 };
 

@@ -13,17 +13,20 @@
 
 enum { MAX_REGISTERED = 256 };
 
-extern const chl_stage_type chl_focus_stage, chl_multilook_stage, chl_read_stage, chl_receive_stage,
-    chl_record_stage, chl_simulate_stage, chl_write_stage;
+extern const chl_stage_type chl_compress_stage, chl_send_stage, chl_focus_stage,
+    chl_multilook_stage, chl_read_stage, chl_receive_stage, chl_record_stage, chl_simulate_stage,
+    chl_write_stage;
 
 static const chl_stage_type *const built_in[] = {
     &chl_simulate_stage,
     &chl_read_stage,
     &chl_receive_stage,
+    &chl_compress_stage,
     &chl_focus_stage,
     &chl_multilook_stage,
     &chl_write_stage,
     &chl_record_stage,
+    &chl_send_stage,
     &(const chl_stage_type){.op = &chl_generate_operator},
     &(const chl_stage_type){.op = &chl_scale_operator},
     &(const chl_stage_type){.op = &chl_add_operator},
