@@ -64,17 +64,61 @@ static void print_simulate(const json_t *result, FILE *out) {
             number_at(ground, "setup_s"));
 }
 
+static void print_hand_offs(const json_t *part, FILE *out) {
+    static const char *const kinds[][2] = {{"same_core", "on the same core"},
+                                           {"other_core", "to another core"},
+                                           {"from_source", "from a source's thread"}};
+    fprintf(out, "Hand-offs at 10 kHz, %s:\n",
+            json_is_true(json_object_get(part, "own_cores"))
+                ? "between workers that spin on their own cores"
+                : "between workers that sleep, since there are too few cores to own");
+    for (size_t i = 0; i < CHL_COUNT(kinds); i++) {
+        const json_t *times = json_object_get(part, kinds[i][0]);
+        fprintf(out, "  %-23s median %5.2f us, 99%% %6.2f us, 99.9%% %6.2f us\n", kinds[i][1],
+                1e6 * number_at(times, "p50"), 1e6 * number_at(times, "p99"),
+                1e6 * number_at(times, "p999"));
+    }
+}
+
+static void print_stream(const json_t *result, FILE *out) {
+    const json_t *part;
+    fprintf(out, "Streaming on %s (%s)\n", text_at(result, "device"), text_at(result, "device_name"));
+    if ((part = json_object_get(result, "ingest")))
+        fprintf(out,
+                "Loopback UDP, compressed and recorded to a RAM disk: %.2f GB/s for %.1f s, %s; "
+                "%.0f packets lost\n",
+                number_at(part, "bytes_per_s") / 1e9, number_at(part, "duration_s"),
+                json_is_true(json_object_get(part, "lossless")) ? "whole" : "NOT whole",
+                number_at(part, "lost_packets"));
+    if ((part = json_object_get(result, "disk")))
+        fprintf(out, "Recording to a disk: %.2f GB/s, %.0f%% of its own %.2f\n",
+                number_at(part, "bytes_per_s") / 1e9, 100 * number_at(part, "fraction"),
+                number_at(part, "disk_bytes_per_s") / 1e9);
+    if ((part = json_object_get(result, "bus")))
+        fprintf(out, "Memory to GPU to memory: %.1f GB/s each way, %.0f%% of the bus's %.1f\n",
+                number_at(part, "bytes_per_s") / 1e9, 100 * number_at(part, "fraction"),
+                number_at(part, "bus_bytes_per_s") / 1e9);
+    if ((part = json_object_get(result, "hand_off")))
+        print_hand_offs(part, out);
+    if ((part = json_object_get(result, "memory")))
+        fprintf(out, "Memory over %.0f frames: %.2f MiB after a tenth of them, %.2f MiB at the end\n",
+                number_at(part, "frames"), number_at(part, "early_bytes") / 0x1p20,
+                number_at(part, "late_bytes") / 0x1p20);
+}
+
 static void print(const json_t *result, FILE *out) {
     if (!strcmp(text_at(result, "benchmark"), "focus"))
         print_focus(result, out);
+    else if (!strcmp(text_at(result, "benchmark"), "stream"))
+        print_stream(result, out);
     else
         print_simulate(result, out);
 }
 
 const command bench_command = {
     .job = &chl_bench_job,
-    .summary = "Time focusing or simulation beside the ceiling of the hardware.",
-    .usage = "[focus|simulate] [OPTIONS]",
+    .summary = "Time focusing, simulation or streaming beside the ceiling of the hardware.",
+    .usage = "[focus|simulate|stream] [OPTIONS]",
     .example = "focus --device cpu --size 4096",
     .arguments = {"benchmark"},
     .print = print,

@@ -4,14 +4,27 @@
 #include "core/statistics.h"
 #include "jobs/registry.h"
 
+#include <string.h>
+
 static const chl_option job_options[] = {
-    {CHL_OPTION(chl_bench_config, benchmark, CHOICE), "what to time", .choices = "focus|simulate",
+    {CHL_OPTION(chl_bench_config, benchmark, CHOICE), "what to time", .choices = "focus|simulate|stream",
      .fallback = "focus"},
     {CHL_OPTION(chl_bench_config, size, INTEGER),
      "focus: each side of the block, 4, 5 or 6 times a power of two", .fallback = "8192", .min = 64,
      .max = 65536},
     {CHL_OPTION(chl_bench_config, ablate, FLAG),
      "simulate, on a GPU: also turn off each optimisation in turn"},
+    {CHL_OPTION(chl_bench_config, part, CHOICE), "stream: which measurement to make",
+     .choices = CHL_STREAM_PARTS, .fallback = "all"},
+    {CHL_OPTION(chl_bench_config, duration_s, REAL),
+     "stream: for how long to take samples in; the other parts scale with it", "s", .fallback = "15",
+     .min = 0.01, .max = 3600},
+    {CHL_OPTION(chl_bench_config, bytes_per_s, REAL), "stream: the rate at which samples are sent", "B/s",
+     .fallback = "3e9", .min = 1e6, .max = 1e11},
+    {CHL_OPTION(chl_bench_config, ram_disk, PATH), "stream: where to record them for a while",
+     "FOLDER", .fallback = "/dev/shm"},
+    {CHL_OPTION(chl_bench_config, disk, PATH), "stream: a folder on the real disk to try", "FOLDER",
+     .fallback = "."},
     {CHL_OPTION(chl_bench_config, repeats, INTEGER),
      "timed runs after one to warm up; the median counts", .fallback = "7", .min = 1,
      .max = CHL_MAX_REPEATS},
@@ -54,20 +67,33 @@ chl_status chl_bench_median(const chl_context *context, chl_timed_work *run, voi
     return CHL_OK;
 }
 
+static const struct {
+    const char *name;
+    chl_status (*run)(const chl_bench_config *, chl_report *, json_t *, chl_error *);
+} benchmarks[] = {
+    {"focus", chl_bench_focus}, {"simulate", chl_bench_simulate}, {"stream", chl_bench_stream}};
+
+/* The help of an option that only one benchmark takes starts with its name. */
+static chl_status refuse_strays(const chl_options *options, chl_benchmark chosen, chl_error *error) {
+    for (const chl_option *option = job_options; option->name; option++)
+        for (size_t i = 0; i < CHL_COUNT(benchmarks); i++)
+            if (i != chosen && chl_options_find(options, option->name) &&
+                !strncmp(option->help, benchmarks[i].name, strlen(benchmarks[i].name)))
+                return chl_fail(error, CHL_INVALID, "%s is for bench %s",
+                                chl_flag_of(option->name).text, benchmarks[i].name);
+    return CHL_OK;
+}
+
 static chl_status run(const chl_options *options, chl_report *report, json_t *result,
                       chl_error *error) {
     chl_bench_config config;
     CHL_TRY(chl_table_bind(job_options, options, &config, error));
-    const bool focus = config.benchmark == CHL_BENCH_FOCUS;
-    if (focus ? config.ablate : chl_options_find(options, "size") != NULL)
-        return chl_fail(error, CHL_INVALID, "%s is for bench %s", focus ? "--ablate" : "--size",
-                        focus ? "simulate" : "focus");
+    CHL_TRY(refuse_strays(options, config.benchmark, error));
     CHL_TRY(chl_device_open(options, &config.device, error));
     json_object_update_new(
-        result, json_pack("{s:s, s:s, s:s}", "benchmark", focus ? "focus" : "simulate", "device",
+        result, json_pack("{s:s, s:s, s:s}", "benchmark", benchmarks[config.benchmark].name, "device",
                           config.device.label, "device_name", config.device.description));
-    return focus ? chl_bench_focus(&config, report, result, error)
-                 : chl_bench_simulate(&config, report, result, error);
+    return benchmarks[config.benchmark].run(&config, report, result, error);
 }
 
 const chl_job chl_bench_job = {

@@ -14,4 +14,8 @@ typedef struct chl_bus {
 chl_status chl_bench_bus(const chl_bench_config *config, size_t bytes, chl_bus *bus,
                          chl_error *error);
 
+/* The rate each way, with such transfers going up and down at once. */
+chl_status chl_bench_bus_both_ways(const chl_bench_config *config, size_t bytes,
+                                   double *bytes_per_s, chl_error *error);
+
 #endif

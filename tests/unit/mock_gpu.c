@@ -3,7 +3,6 @@
 #include "core/memory.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,7 +55,6 @@ static chl_status enqueue(void *handle, job work) {
 }
 
 static void perform(job *work) {
-    sched_yield(); /* lets whatever did not wait for this go first */
     if (work->kind == COPY)
         chl_array_copy(&work->to, &work->from);
     else if (work->kind == CLEAR)

@@ -3,6 +3,8 @@
 #include "check.h"
 #include "mock_gpu.h"
 
+#include "jobs/bench_stream.h"
+
 #include <stdio.h>
 
 chl_operator rig_scale, rig_add;
@@ -137,15 +139,9 @@ chl_status rig_run(rig *self) {
 }
 
 double rig_number(const rig *self, const char *path) {
-    const json_t *at = self->summary;
-    for (const char *part = path; at && *part; part += *part == '/') {
-        const size_t length = strcspn(part, "/");
-        at = json_is_array(at) ? json_array_get(at, strtoul(part, NULL, 10))
-                               : json_object_getn(at, part, length);
-        part += length;
-    }
-    require(json_is_number(at), "the summary has no number at %s", path);
-    return json_number_value(at);
+    const double number = chl_number_at(self->summary, path);
+    require(!isnan(number), "the summary has no number at %s", path);
+    return number;
 }
 
 bool rig_warned(const rig *self, const char *words) {

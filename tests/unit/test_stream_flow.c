@@ -5,7 +5,6 @@
 #include "core/memory.h"
 #include "core/numeric.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 
 static kept seen, other;
@@ -13,7 +12,7 @@ static atomic_int passed; /* frames that have been through `count` */
 
 static void await(atomic_int *counter, int value) {
     while (atomic_load(counter) < value)
-        sched_yield();
+        chl_sleep_until(chl_now_s() + 50e-6);
 }
 
 static chl_status count(chl_context *context, const chl_frame *in, chl_error *error) {
