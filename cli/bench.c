@@ -82,7 +82,8 @@ static void print_hand_offs(const json_t *part, FILE *out) {
 
 static void print_stream(const json_t *result, FILE *out) {
     const json_t *part;
-    fprintf(out, "Streaming on %s (%s)\n", text_at(result, "device"), text_at(result, "device_name"));
+    fprintf(out, "Streaming on %s (%s)\n", text_at(result, "device"),
+            text_at(result, "device_name"));
     if ((part = json_object_get(result, "ingest")))
         fprintf(out,
                 "Loopback UDP, compressed and recorded to a RAM disk: %.2f GB/s for %.1f s, %s; "
@@ -101,7 +102,8 @@ static void print_stream(const json_t *result, FILE *out) {
     if ((part = json_object_get(result, "hand_off")))
         print_hand_offs(part, out);
     if ((part = json_object_get(result, "memory")))
-        fprintf(out, "Memory over %.0f frames: %.2f MiB after a tenth of them, %.2f MiB at the end\n",
+        fprintf(out,
+                "Memory over %.0f frames: %.2f MiB after a tenth of them, %.2f MiB at the end\n",
                 number_at(part, "frames"), number_at(part, "early_bytes") / 0x1p20,
                 number_at(part, "late_bytes") / 0x1p20);
 }

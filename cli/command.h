@@ -21,6 +21,7 @@ extern const command info_command;
 extern const command init_command;
 extern const command quality_command;
 extern const command compare_command;
+extern const command record_command;
 extern const command replay_command;
 extern const command run_command;
 extern const command simulate_command;

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-extern const chl_job chl_record_job;
-
 static const char *plural(double count) {
     return count == 1 ? "" : "s";
 }

@@ -7,8 +7,8 @@
 #include <string.h>
 
 static const chl_option job_options[] = {
-    {CHL_OPTION(chl_bench_config, benchmark, CHOICE), "what to time", .choices = "focus|simulate|stream",
-     .fallback = "focus"},
+    {CHL_OPTION(chl_bench_config, benchmark, CHOICE), "what to time",
+     .choices = "focus|simulate|stream", .fallback = "focus"},
     {CHL_OPTION(chl_bench_config, size, INTEGER),
      "focus: each side of the block, 4, 5 or 6 times a power of two", .fallback = "8192", .min = 64,
      .max = 65536},
@@ -17,10 +17,10 @@ static const chl_option job_options[] = {
     {CHL_OPTION(chl_bench_config, part, CHOICE), "stream: which measurement to make",
      .choices = CHL_STREAM_PARTS, .fallback = "all"},
     {CHL_OPTION(chl_bench_config, duration_s, REAL),
-     "stream: for how long to take samples in; the other parts scale with it", "s", .fallback = "15",
-     .min = 0.01, .max = 3600},
-    {CHL_OPTION(chl_bench_config, bytes_per_s, REAL), "stream: the rate at which samples are sent", "B/s",
-     .fallback = "3e9", .min = 1e6, .max = 1e11},
+     "stream: for how long to take samples in; the other parts scale with it", "s",
+     .fallback = "15", .min = 0.01, .max = 3600},
+    {CHL_OPTION(chl_bench_config, bytes_per_s, REAL), "stream: the rate at which samples are sent",
+     "B/s", .fallback = "3e9", .min = 1e6, .max = 1e11},
     {CHL_OPTION(chl_bench_config, ram_disk, PATH), "stream: where to record them for a while",
      "FOLDER", .fallback = "/dev/shm"},
     {CHL_OPTION(chl_bench_config, disk, PATH), "stream: a folder on the real disk to try", "FOLDER",
@@ -74,7 +74,8 @@ static const struct {
     {"focus", chl_bench_focus}, {"simulate", chl_bench_simulate}, {"stream", chl_bench_stream}};
 
 /* The help of an option that only one benchmark takes starts with its name. */
-static chl_status refuse_strays(const chl_options *options, chl_benchmark chosen, chl_error *error) {
+static chl_status refuse_strays(const chl_options *options, chl_benchmark chosen,
+                                chl_error *error) {
     for (const chl_option *option = job_options; option->name; option++)
         for (size_t i = 0; i < CHL_COUNT(benchmarks); i++)
             if (i != chosen && chl_options_find(options, option->name) &&
@@ -91,8 +92,8 @@ static chl_status run(const chl_options *options, chl_report *report, json_t *re
     CHL_TRY(refuse_strays(options, config.benchmark, error));
     CHL_TRY(chl_device_open(options, &config.device, error));
     json_object_update_new(
-        result, json_pack("{s:s, s:s, s:s}", "benchmark", benchmarks[config.benchmark].name, "device",
-                          config.device.label, "device_name", config.device.description));
+        result, json_pack("{s:s, s:s, s:s}", "benchmark", benchmarks[config.benchmark].name,
+                          "device", config.device.label, "device_name", config.device.description));
     return benchmarks[config.benchmark].run(&config, report, result, error);
 }
 

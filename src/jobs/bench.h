@@ -26,7 +26,7 @@ chl_status chl_bench_focus(const chl_bench_config *config, chl_report *report, j
 chl_status chl_bench_simulate(const chl_bench_config *config, chl_report *report, json_t *result,
                               chl_error *error);
 chl_status chl_bench_stream(const chl_bench_config *config, chl_report *report, json_t *result,
- chl_error *error);
+                            chl_error *error);
 
 typedef chl_status chl_timed_work(void *work, chl_error *error);
 

@@ -82,7 +82,8 @@ static chl_status measure_both_ways(copier *pair, const chl_bench_config *config
         self->count = 1;
     }
     /* Two streams, so by the host's clock. */
-    return chl_bench_median(&(chl_context){0}, copy_both_ways, pair, config->repeats, seconds, error);
+    return chl_bench_median(&(chl_context){0}, copy_both_ways, pair, config->repeats, seconds,
+                            error);
 }
 
 chl_status chl_bench_bus_both_ways(const chl_bench_config *config, size_t bytes,

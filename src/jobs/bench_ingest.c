@@ -75,12 +75,11 @@ static int stopping(void *user) {
 }
 
 static void *send_all(void *user) {
-    static const char text[] =
-        "unpaced: true\n"
-        "threads: 1\n"
-        "stages:\n"
-        "  generate: {format: ci16, rows: 1048576, columns: 1, buffers: 8}\n"
-        "  send: {protocol: difi, packet_bytes: 8972, speed: 1}\n";
+    static const char text[] = "unpaced: true\n"
+                               "threads: 1\n"
+                               "stages:\n"
+                               "  generate: {format: ci16, rows: 1048576, columns: 1, buffers: 8}\n"
+                               "  send: {protocol: difi, packet_bytes: 8972, speed: 1}\n";
     sender *self = user;
     self->status = chl_bench_pipeline(self->config, text, self->overrides,
                                       &(chl_observer){.user = self, .stopping = stopping},
@@ -135,14 +134,15 @@ static void describe_ingest(json_t *sent, json_t *taken, json_t *part) {
     const double lost = chl_number_at(taken, "results/receive/lost_packets");
     /* From the receiver's start, so the sender's own start counts against it. */
     const double elapsed_s = chl_number_at(taken, "elapsed_s");
-    json_object_update_new(
-        part,
-        json_pack("{s:f, s:f, s:o, s:o, s:o, s:b, s:O, s:O}", "duration_s", elapsed_s, "bytes_per_s",
-                  recorded / elapsed_s, "sent_bytes", chl_json_real(bytes), "recorded_bytes",
-                  chl_json_real(recorded), "lost_packets", chl_json_real(lost), "lossless",
-                  lost == 0 && recorded == bytes &&
-                      chl_number_at(taken, "stages/compress/frames") == chl_number_at(sent, "frames"),
-                  "sender", sent, "run", taken));
+    json_object_update_new(part, json_pack("{s:f, s:f, s:o, s:o, s:o, s:b, s:O, s:O}", "duration_s",
+                                           elapsed_s, "bytes_per_s", recorded / elapsed_s,
+                                           "sent_bytes", chl_json_real(bytes), "recorded_bytes",
+                                           chl_json_real(recorded), "lost_packets",
+                                           chl_json_real(lost), "lossless",
+                                           lost == 0 && recorded == bytes &&
+                                               chl_number_at(taken, "stages/compress/frames") ==
+                                                   chl_number_at(sent, "frames"),
+                                           "sender", sent, "run", taken));
 }
 
 chl_status chl_bench_ingest(const chl_bench_config *config, chl_report *report, json_t *part,
@@ -157,8 +157,9 @@ chl_status chl_bench_ingest(const chl_bench_config *config, chl_report *report, 
     sender other = {config, report, .status = CHL_OK};
     chl_memory_file radar = {.descriptor = -1};
     json_t *summary = NULL;
-    chl_status status = receive_all(&other, &place, ceil(fmin(wanted_bytes, room_bytes) / FRAME_BYTES),
-                                    &radar, &summary, error);
+    chl_status status =
+        receive_all(&other, &place, ceil(fmin(wanted_bytes, room_bytes) / FRAME_BYTES), &radar,
+                    &summary, error);
     atomic_store(&other.unwanted, status != CHL_OK);
     if (other.started)
         pthread_join(other.thread, NULL);

@@ -74,8 +74,8 @@ static chl_status bench_bus(const chl_bench_config *config, chl_report *report, 
              ceil(config->duration_s / 5 * bus_bytes_per_s / (16.0 * CHL_MIB)));
     json_t *summary;
     CHL_TRY(chl_bench_pipeline(config, text, overrides,
-                               &(chl_observer){.user = report, .stopping = chl_bench_stopping}, &summary,
-                               error));
+                               &(chl_observer){.user = report, .stopping = chl_bench_stopping},
+                               &summary, error));
     const double rate = chl_number_at(summary, "bytes_per_s");
     json_object_update_new(part, json_pack("{s:f, s:f, s:f, s:o}", "bytes_per_s", rate,
                                            "bus_bytes_per_s", bus_bytes_per_s, "fraction",
@@ -113,13 +113,14 @@ static chl_status bench_hand_off(const chl_bench_config *config, chl_report *rep
                         'a' + i, cores[i], 'a' + i);
     json_t *summary;
     CHL_TRY(chl_bench_pipeline(config, text, overrides,
-                               &(chl_observer){.user = report, .stopping = chl_bench_stopping}, &summary,
-                               error));
+                               &(chl_observer){.user = report, .stopping = chl_bench_stopping},
+                               &summary, error));
     static const char *const kinds[] = {"from_source", "same_core", "other_core"};
     for (size_t i = 0; i < CHL_COUNT(kinds); i++)
         json_object_set(
             part, kinds[i],
-            json_object_get(json_object_get(json_object_get(summary, "stages"), kinds[i]), "wait_s"));
+            json_object_get(json_object_get(json_object_get(summary, "stages"), kinds[i]),
+                            "wait_s"));
     json_object_update_new(part, json_pack("{s:b, s:o}", "own_cores", own_cores, "run", summary));
     return CHL_OK;
 }
@@ -174,10 +175,10 @@ static chl_status bench_memory(const chl_bench_config *config, chl_report *repor
         config, text, overrides,
         &(chl_observer){.progress = sample_memory, .user = &self, .stopping = watch_stopping},
         &summary, error));
-    json_object_update_new(
-        part, json_pack("{s:O, s:o, s:o, s:o}", "frames", json_object_get(summary, "frames"),
-                        "early_bytes", chl_json_real(self.early_bytes), "late_bytes",
-                        chl_json_real(self.late_bytes), "run", summary));
+    json_object_update_new(part, json_pack("{s:O, s:o, s:o, s:o}", "frames",
+                                           json_object_get(summary, "frames"), "early_bytes",
+                                           chl_json_real(self.early_bytes), "late_bytes",
+                                           chl_json_real(self.late_bytes), "run", summary));
     return CHL_OK;
 }
 

@@ -10,6 +10,7 @@ extern const chl_job chl_info_job;
 extern const chl_job chl_init_job;
 extern const chl_job chl_quality_job;
 extern const chl_job chl_compare_job;
+extern const chl_job chl_record_job;
 extern const chl_job chl_replay_job;
 extern const chl_job chl_run_job;
 extern const chl_job chl_simulate_job;

@@ -161,8 +161,8 @@ static void paced_feedback_never_waits(void **state) {
     rig *self = rig_start(2);
     passed = resumed = 0;
     self->settings.paced = true;
-    rig_stage(self, &chl_generate_operator, "pattern=ramp format=f32 rows=1 frames=12 period_s=1e-5",
-              false);
+    rig_stage(self, &chl_generate_operator,
+              "pattern=ramp format=f32 rows=1 frames=12 period_s=1e-5", false);
     const int sum = rig_stage(self, &rig_add, "", false), slow = rig_hooked(self, stall);
     const int counter = rig_hooked(self, count);
     rig_link(self, 0, sum, 0, CHL_BLOCK, 2);
