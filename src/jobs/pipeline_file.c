@@ -228,7 +228,7 @@ static chl_status check_keys(const chl_stage_type *type, const chl_options *opti
 /* A stage with nothing after its name is of the type of that name. */
 static chl_status read_stage(reader *self, const chl_node *stages, const chl_node *node,
                              chl_error *error) {
-    chl_placement placement;
+    chl_placement placement = {0};
     CHL_TRY(gather(self, chl_node_given(stages, node->key), NULL, node->key, error));
     /* So that any pipeline can be tried on a machine without a GPU. */
     const chl_setting *flag = chl_options_find(self->flags, "device");
