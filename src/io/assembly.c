@@ -6,6 +6,10 @@
 
 #include <string.h>
 
+/* Zeros are made only this many units before they are taken, so that they stay in the cache. Were
+ * a loss dearer than the data, a receiver that once fell behind would never catch up. */
+#define ZEROS_AHEAD 8192
+
 /* At 4 bits, each byte of a packet is a unit. */
 static int64_t capacity_of(const chl_form *form, const chl_reassembly_limits *limits) {
     return form->group_units + (int64_t)limits->packet_bytes +
@@ -92,7 +96,8 @@ static void advance(chl_assembly *self, chl_lane *lane) {
             remove_island(lane, 0);
             continue;
         }
-        int64_t end = chl_min(lane->floor, self->taken + self->capacity);
+        int64_t end = chl_min(lane->floor, self->taken + self->form->group_units + ZEROS_AHEAD);
+        end = chl_min(end, self->taken + self->capacity);
         if (next)
             end = lane->waiting > self->limits.reorder ? next->start : chl_min(end, next->start);
         if (end <= lane->filled)
@@ -128,6 +133,8 @@ bool chl_assembly_put(chl_assembly *self, const chl_piece *piece, int64_t positi
                       int64_t skip) {
     const int64_t start = position + skip, end = position + piece->length;
     self->longest = chl_max(self->longest, piece->length);
+    if (self->form->lanes == 1 && self->lanes->filled < self->lanes->floor)
+        return false;
     if (end > self->taken + self->capacity) {
         chl_assembly_give_up(self, -1, end - self->capacity + self->form->group_units);
         return false;

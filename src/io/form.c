@@ -96,16 +96,23 @@ static void convert_run(const chl_form *form, const uint8_t *restrict from, void
 }
 
 /* One receiver's line, from a chirp that has all of theirs side by side. */
-static void gather_line(const chl_form *form, const int16_t *restrict chirp, int64_t receiver,
-                        int16_t *restrict to) {
-    const bool offset = form->layout == CHL_DCA1000_OFFSET4;
-    const int16_t *i = chirp + (offset ? 2 : 1) * receiver, *q = i + (offset ? 1 : form->receivers);
+CHL_INLINE void gather_words(const int16_t *restrict from, int64_t receivers, bool offset,
+                             int64_t columns, int16_t *restrict to) {
     const int16_t flip = offset ? INT16_MIN : 0;
-    const int64_t step = 2 * form->receivers, columns = form->columns;
-    for (int64_t column = 0; column < columns; column++) {
-        to[2 * column] = (int16_t)(i[column * step] ^ flip);
-        to[2 * column + 1] = (int16_t)(q[column * step] ^ flip);
+    for (int64_t column = 0; column < columns; column++, from += 2 * receivers) {
+        to[2 * column] = (int16_t)(from[0] ^ flip);
+        to[2 * column + 1] = (int16_t)(from[offset ? 1 : receivers] ^ flip);
     }
+}
+
+static void gather_line(const chl_form *form, const int16_t *chirp, int64_t receiver, int16_t *to) {
+    const bool offset = form->layout == CHL_DCA1000_OFFSET4;
+    if (form->receivers != 4)
+        gather_words(chirp + (1 + offset) * receiver, form->receivers, offset, form->columns, to);
+    else if (offset)
+        gather_words(chirp + 2 * receiver, 4, true, form->columns, to);
+    else
+        gather_words(chirp + receiver, 4, false, form->columns, to);
 }
 
 static void convert_line(const chl_form *form, const uint8_t *const *lanes, int64_t row,

@@ -27,6 +27,7 @@ typedef struct chl_piece {
     uint32_t seconds;
     uint64_t stamp;  /* the byte count, or the rest of the timestamp */
     bool in_samples; /* that rest is not picoseconds */
+    bool after_drop; /* the kernel had no room for the packets just before it */
     double time_s;   /* when it came */
 } chl_piece;
 

@@ -178,6 +178,7 @@ bool chl_reassembler_offer(chl_reassembler *self, const chl_packet *packet, bool
     counts->ignored += kind == CHL_VITA_OTHER || (kind == CHL_VITA_MALFORMED && stray);
     if (kind != CHL_VITA_DATA)
         return false;
+    piece.after_drop = packet->dropped;
     counts->data++;
     counts->truncated += piece.present < piece.length;
     chl_sequencer_offer(&self->sequencer, &piece);

@@ -257,6 +257,8 @@ static chl_status read_frame(void *state, chl_context *context, chl_frame *out, 
         out->due_s = self->elapsed_s;
     else if (!step_s)
         out->due_s = rate_hz ? (out->first_row + rows) / rate_hz : self->elapsed_s;
+    if (self->intake.feed->live && self->timing)
+        out->arrived_s = self->latest_s;
     if (self->described)
         return CHL_OK;
     self->described = true;

@@ -141,6 +141,8 @@ static bool place(chl_sequencer *self, const chl_located *at) {
     const chl_piece *piece = &at->piece;
     const int64_t jump = chl_max(0, at->position - assembly->head);
     const int64_t skip = chl_clamp(self->begin - at->position, 0, piece->length);
+    if (piece->after_drop && assembly->form->lanes == 1) /* those will never come */
+        chl_assembly_give_up(assembly, -1, at->position);
     if (skip < piece->length && !chl_assembly_put(assembly, piece, at->position, at->index, skip))
         return false;
     self->credit = chl_max(0, self->credit - jump);
