@@ -16,16 +16,21 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #define BATCH 32
 #define WRAP UINT32_MAX /* as an entry's size: the next one is at the ring's start */
 
-/* On loopback it is the sender that pays for waking a receiver. So while packets come faster than
- * this, the thread naps for as long, if the socket can hold what comes meanwhile. */
+/* Waking a thread costs the waker, which on loopback is the sender, and tends to put both on one
+ * core. So while traffic is heavy, and for a while after, each of our two threads naps instead of
+ * waiting to be woken. That needs a socket which can hold what comes meanwhile. */
 #define NAP_S 50e-6
 #define NAP_NEEDS_BYTES (4 * CHL_MIB)
+#define HEAVY_BYTES (256 * CHL_KIB) /* within HEAVY_S */
+#define HEAVY_S 1e-3
+#define LINGER_S 0.1
 
 /* In the ring, before each message's bytes. */
 typedef struct entry {
@@ -51,6 +56,7 @@ struct chl_udp_in {
     /* Counts of bytes, which never wrap. Each thread's own have their own cache line. */
     _Alignas(CHL_ALIGNMENT) atomic_size_t written;
     atomic_size_t peak_bytes;
+    atomic_bool heavy;
     uint32_t drops;
     _Alignas(CHL_ALIGNMENT) atomic_size_t released;
     size_t seen;          /* `written`, when it was last looked at */
@@ -130,11 +136,44 @@ static int take_batch(chl_udp_in *self, int room, size_t *at) {
     return count;
 }
 
+typedef struct traffic {
+    size_t bytes; /* that had come at `since_s` */
+    double since_s, heavy_s;
+} traffic;
+
+static bool is_heavy(chl_udp_in *self, traffic *seen, size_t bytes) {
+    const double now_s = chl_now_s();
+    if (now_s - seen->since_s > HEAVY_S)
+        *seen = (traffic){bytes, now_s, seen->heavy_s};
+    if (bytes - seen->bytes >= HEAVY_BYTES && self->socket_bytes >= NAP_NEEDS_BYTES)
+        seen->heavy_s = now_s;
+    const bool heavy = now_s - seen->heavy_s < LINGER_S;
+    atomic_store_explicit(&self->heavy, heavy, memory_order_relaxed);
+    return heavy;
+}
+
+/* From Linux 6.12, a thread with a short time slice gets a busy core sooner. That needs no
+ * privilege, and older kernels ignore it. */
+static void ask_for_short_turns(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.slice_ns = 100000;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static void *drain(void *argument) {
     chl_udp_in *self = argument;
     size_t at = 0, last = SIZE_MAX;
-    double busy_s = 0;
-    bool hurried = false;
+    traffic seen = {.heavy_s = -LINGER_S};
+    ask_for_short_turns();
     while (at < last && !atomic_load(&self->closing)) {
         const bool finishing = atomic_load(&self->finishing);
         if (finishing && last == SIZE_MAX) /* a sender that goes on must not keep us */
@@ -145,19 +184,17 @@ static void *drain(void *argument) {
             self->cause = errno;
             break;
         }
+        const bool heavy = is_heavy(self, &seen, at);
         if (count > 0) {
             atomic_store(&self->written, at);
             announce(self);
             const size_t held = at - atomic_load(&self->released);
             if (held > atomic_load(&self->peak_bytes))
                 atomic_store(&self->peak_bytes, held);
-            const double now_s = chl_now_s();
-            hurried = now_s - busy_s < count * NAP_S && self->socket_bytes >= NAP_NEEDS_BYTES;
-            busy_s = now_s;
+
         } else if (finishing && room) {
             break;
-        } else if (hurried || !room) {
-            hurried = false;
+        } else if (heavy || !room) {
             nap();
         } else {
             poll((struct pollfd[]){{self->socket, POLLIN, 0}, {self->bell, POLLIN, 0}}, 2, -1);
@@ -220,6 +257,10 @@ chl_status chl_udp_in_open(const chl_address *address, size_t ring_bytes, bool m
 }
 
 static void await(chl_udp_in *self, size_t at, double wait_s) {
+    if (atomic_load_explicit(&self->heavy, memory_order_relaxed)) {
+        nap();
+        return;
+    }
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
     const int64_t nanoseconds = until.tv_nsec + (int64_t)(wait_s * 1e9);

@@ -21,6 +21,7 @@ typedef struct chl_udp_figures {
 chl_status chl_udp_in_open(const chl_address *address, size_t ring_bytes, bool merge,
                            chl_udp_in **udp, chl_error *error);
 
+/* May give CHL_NOT_YET before `wait_s` is over. */
 chl_status chl_udp_in_next(chl_udp_in *self, double wait_s, chl_packet *packet,
                            chl_arrival *arrival, chl_error *error);
 
