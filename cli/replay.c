@@ -1,7 +1,5 @@
 #include "sending.h"
 
-extern const chl_job chl_replay_job;
-
 static void print(const json_t *result, FILE *out) {
     const double channels = number_at(result, "channels");
     fprintf(out, "Played %.0f samples in %.0f channel%s of %s; %.2f s in all\n",

@@ -22,7 +22,7 @@ const chl_option chl_sensor_options[] = {
     {CHL_OPTION(chl_sensor_config, cfg, PATH), "the sensor's configuration", "FILE"},
     {CHL_OPTION(chl_sensor_config, baud, INTEGER), "the serial port's speed", .fallback = "115200"},
     {CHL_OPTION(chl_sensor_config, allow_rejected, FLAG),
-     "start the sensor even if it rejects lines of the .cfg file"},
+     "start the sensor even if it finds errors in lines of the .cfg file"},
     {CHL_OPTION(chl_sensor_config, reply_timeout_s, REAL),
      "how long the card or the sensor may take to answer", "s", "3", .min = 0.01, .max = 60},
     {CHL_OPTION(chl_sensor_config, packet_delay_s, REAL), "the card's pause between packets", "s",
@@ -41,6 +41,7 @@ typedef struct cfg_file {
     int count;
     int start; /* the index of the first sensorStart */
     cfg_line stop;
+    int unsent; /* the number of the first line that is left out, or 0 */
 } cfg_file;
 
 struct chl_sensor {
@@ -91,16 +92,21 @@ static void free_cfg(cfg_file *cfg) {
     chl_free(cfg->lines);
 }
 
-/* The commands always begin with sensorStop, and have a sensorStart. */
+/* The commands always begin with sensorStop, and have a sensorStart. Some of TI's own files go
+ * on to stop the sensor, and end with notes; the stop is kept for the exit, and the rest left out.
+ */
 static chl_status read_cfg(const char *path, cfg_file *cfg, chl_error *error) {
     CHL_TRY(chl_text_read(path, MAX_CFG_BYTES, &cfg->text, error));
     if (!(cfg->lines = chl_alloc(strlen(cfg->text) / 2 + 3, sizeof *cfg->lines, error)))
         return CHL_FAILED;
     cfg->stop = (cfg_line){"sensorStop", 0};
     char *rest = cfg->text;
-    for (int number = 1; rest; number++) {
+    bool ended = false;
+    for (int number = 1; rest && !cfg->unsent; number++) {
         const cfg_line line = {trim(strsep(&rest, "\n")), number};
-        if (!*line.text)
+        if (ended && *line.text)
+            cfg->unsent = number;
+        if (ended || !*line.text)
             continue;
         if (!isalpha((unsigned char)*line.text) || strlen(line.text) >= CHL_SERIAL_LINE_BYTES)
             return chl_fail(error, CHL_INVALID,
@@ -112,6 +118,8 @@ static chl_status read_cfg(const char *path, cfg_file *cfg, chl_error *error) {
             cfg->stop.text = line.text;
         else if (!cfg->count)
             cfg->lines[cfg->count++] = cfg->stop;
+        if ((ended = cfg->start && is_command(&line, "sensorStop")))
+            continue;
         if (!cfg->start && is_command(&line, "sensorStart"))
             cfg->start = cfg->count;
         cfg->lines[cfg->count++] = line;
@@ -158,12 +166,14 @@ static chl_status send_line(chl_sensor *self, const cfg_line *line, chl_error *e
                         "that it runs firmware with a command line",
                         place, config->serial, line->text, config->reply_timeout_s,
                         *reply.words ? ", but said: " : "", reply.words);
-    if (reply.verdict == CHL_VERDICT_REJECTED)
+    /* Files carry commands for other firmware and other tools, and those change nothing. */
+    const bool unknown = reply.verdict == CHL_VERDICT_UNKNOWN;
+    if (reply.verdict == CHL_VERDICT_REJECTED || (unknown && is_command(line, "sensorStart")))
         return chl_fail(error, CHL_INVALID, "%sthe sensor rejected '%.200s': %s", place, line->text,
                         reply.words);
-    if (reply.verdict == CHL_VERDICT_IGNORED && !is_command(line, "sensorStop"))
-        chl_context_warnf(self->context, "%sthe sensor ignored '%.200s': %s", place, line->text,
-                          reply.words);
+    if (unknown || (reply.verdict == CHL_VERDICT_IGNORED && !is_command(line, "sensorStop")))
+        chl_context_warnf(self->context, "%sthe sensor %s '%.200s': %s", place,
+                          unknown ? "rejected" : "ignored", line->text, reply.words);
     return CHL_OK;
 }
 
@@ -186,7 +196,7 @@ static chl_status send_lines(chl_sensor *self, int first, int end, chl_error *er
     if (!rejected || self->config->allow_rejected)
         return CHL_OK;
     return chl_fail(error, CHL_INVALID,
-                    "%.800s (%d rejected line%s in all; --allow-rejected goes on regardless)",
+                    "%.800s (errors in %d line%s; --allow-rejected goes on regardless)",
                     earliest.message, rejected, rejected == 1 ? "" : "s");
 }
 
@@ -198,6 +208,11 @@ static chl_status configure(chl_sensor *self, chl_error *error) {
                           "%.400s: lvdsStreamCfg turns the ADC's stream off, so the card will get "
                           "no samples; 'lvdsStreamCfg -1 0 1 0' turns it on",
                           config->cfg);
+    if (self->cfg.unsent)
+        chl_context_warnf(
+            self->context,
+            "%.400s:%d: the lines from here on follow a start and a stop, and are not sent",
+            config->cfg, self->cfg.unsent);
     CHL_TRY(chl_serial_open(&self->port, config->serial, config->baud, error));
     return send_lines(self, 0, self->cfg.start, error);
 }

@@ -108,11 +108,15 @@ static void hear(char *heard, const char *sent, chl_serial_reply *reply) {
     }
     /* Calibration reports may speak of errors too. */
     const bool remark = !strncmp(text, "Debug", 5);
-    if (!remark && (strcasestr(text, "error") || strcasestr(text, "not recognized") ||
-                    strstr(text, "Exception")))
-        reply->verdict = CHL_VERDICT_REJECTED;
-    else if (strstr(text, "Ignored") && reply->verdict != CHL_VERDICT_REJECTED)
-        reply->verdict = CHL_VERDICT_IGNORED;
+    chl_verdict verdict = CHL_VERDICT_NONE;
+    if (strcasestr(text, "not recognized"))
+        verdict = CHL_VERDICT_UNKNOWN;
+    else if (!remark && (strcasestr(text, "error") || strstr(text, "Exception")))
+        verdict = CHL_VERDICT_REJECTED;
+    else if (strstr(text, "Ignored"))
+        verdict = CHL_VERDICT_IGNORED;
+    if (verdict > reply->verdict)
+        reply->verdict = verdict;
     chl_text_make_printable(text);
     chl_text_append(reply->words, sizeof reply->words, "%s%s", *reply->words ? "; " : "", text);
 }

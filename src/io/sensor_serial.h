@@ -14,10 +14,12 @@ typedef struct chl_serial {
     const char *path;
 } chl_serial;
 
+/* The last that applies wins. */
 typedef enum chl_verdict {
     CHL_VERDICT_NONE, /* no answer in time */
     CHL_VERDICT_DONE,
     CHL_VERDICT_IGNORED,
+    CHL_VERDICT_UNKNOWN, /* the firmware has no such command */
     CHL_VERDICT_REJECTED,
 } chl_verdict;
 

@@ -248,7 +248,8 @@ def test_tcp_can_wait_for_its_reader(chirpline):
     samples, port = wire.noise(1000, 2), wire.free_port(socket.SOCK_STREAM)
     address = f"tcp://127.0.0.1:{port}?listen"
     process = start(chirpline, recording(chirpline, samples), address, "--protocol", "difi")
-    with wire.connect(port, process) as peer, peer.makefile("rb") as stream:
+    wire.await_listener("tcp", port, process)
+    with socket.create_connection(("127.0.0.1", port), 60) as peer, peer.makefile("rb") as stream:
         assert np.array_equal(wire.difi_samples(wire.split_difi(stream.read())), samples)
     assert not finish(process)["reader_left"]
 

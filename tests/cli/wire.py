@@ -6,6 +6,7 @@ import struct
 import time
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 
@@ -40,14 +41,13 @@ def free_port(kind=socket.SOCK_DGRAM):
         return probe.getsockname()[1]
 
 
-def connect(port, process):
-    """Connects to the TCP port that `process` is about to listen on."""
-    for _ in range(6000):
+def await_listener(scheme, port, process):
+    """Returns once `process` has bound that port of 127.0.0.1."""
+    for _ in range(12000):
         assert process.poll() is None
-        try:
-            return socket.create_connection(("127.0.0.1", port), timeout=60)
-        except ConnectionRefusedError:
-            time.sleep(0.01)
+        if f": 0100007F:{port:04X} 00000000:0000" in Path("/proc/net", scheme).read_text():
+            return
+        time.sleep(0.005)
     raise TimeoutError
 
 
