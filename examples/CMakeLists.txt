@@ -10,3 +10,10 @@ target_link_libraries(focus_array PRIVATE Chirpline::chirpline m)
 
 add_executable(focus_file focus_file.c)
 target_link_libraries(focus_file PRIVATE Chirpline::chirpline)
+
+# A library of stages needs only the headers: the program that loads it has the functions.
+add_library(canceller MODULE canceller.c)
+target_link_libraries(canceller PRIVATE m)
+target_include_directories(canceller PRIVATE
+                           $<TARGET_PROPERTY:Chirpline::chirpline,INTERFACE_INCLUDE_DIRECTORIES>)
+set_target_properties(canceller PROPERTIES PREFIX "")
