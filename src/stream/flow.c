@@ -452,7 +452,8 @@ void chl_flow_reset(chl_executor *executor) {
         executor->unfinished += !actor->finished;
         actor->ended = actor->had_quiet = actor->warned_held = actor->warned_late = false;
         actor->frames_since_stop = 0;
-        actor->begun = actor->done = actor->floor = actor->enqueued = actor->percent = 0;
+        actor->begun = actor->done = actor->floor = actor->percent = 0;
+        atomic_store(&actor->enqueued, 0);
         actor->kept_in = actor->kept_out = NULL;
         actor->held_by = NULL;
         actor->reframer = (chl_reframer){.length = CHL_ENDLESS};

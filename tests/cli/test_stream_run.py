@@ -102,7 +102,7 @@ JOINED = "links: [a -> add.a, b -> add.b, add -> digest]\n"
         (SOURCES % "" + "links: [a -> add -> digest, b -> digest]", "add.b is not wired"),
         (SOURCES % "" + "links: [a -> add -> digest, a -> add.b]", "output b.out is not wired"),
         (SOURCES % "" + "links: [a -> add.c]", r"p.yaml:6: add has no input called \"c\"; it has a\|b"),
-        (SOURCES % "" + "links: [a -> ad]", "did you mean add"),
+        (SOURCES % "" + "links: [a -> addd]", "did you mean add"),
         (SOURCES % "" + "links: [digest -> add]", "digest has no output"),
         (SOURCES % "" + "links: [a add]", "joined by ->"),
         (SOURCES % "" + "links: [{from: a, to: add, policy: lose}]", r"block\|drop"),

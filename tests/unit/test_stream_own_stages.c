@@ -15,7 +15,8 @@ static json_t *summary;
 
 static chl_status run(const char *text) {
     chl_options *options = options_from("device=cpu");
-    assert_ok(chl_options_set(options, "pipeline", scratch_file("p.yaml", text, strlen(text)), NULL));
+    assert_ok(
+        chl_options_set(options, "pipeline", scratch_file("p.yaml", text, strlen(text)), NULL));
     char *json;
     const chl_status status = chl_job_run("run", options, NULL, &json, &last_error);
     json_decref(summary);
@@ -201,7 +202,8 @@ static void a_source_can_be_in_a_loop(void **state) {
     assert_near(chl_number_at(summary, "results/plant/level"), 31, 0); /* 1, 3, 7, 15, 31 */
     assert_near(chl_number_at(summary, "results/digest/last_time_s"), 2, 0);
     assert_near(chl_number_at(summary, "stages/plant/overflowed_items"), 4 + 12 + 28, 0);
-    assert_null(json_object_get(json_object_get(json_object_get(summary, "results"), "plant"), "unknown"));
+    assert_null(
+        json_object_get(json_object_get(json_object_get(summary, "results"), "plant"), "unknown"));
     assert_string_equal(json_string_value(json_array_get(json_object_get(summary, "warnings"), 0)),
                         "plant: that is enough");
 }
@@ -235,7 +237,8 @@ static void any_allocation_of_a_pipeline_may_fail(void **state) {
                                "  reframe: {rows: 5, group: fast}\n"
                                "  digest:\n";
     chl_options *options = options_from("device=cpu set=reframe.rows=7");
-    assert_ok(chl_options_set(options, "pipeline", scratch_file("a.yaml", text, strlen(text)), NULL));
+    assert_ok(
+        chl_options_set(options, "pipeline", scratch_file("a.yaml", text, strlen(text)), NULL));
     long allowed = 0;
     for (bool failed = true; failed; allowed++) {
         chl_alloc_fail_after(allowed);
