@@ -1,6 +1,7 @@
 /* The replay job: a recording to packets, in real time. */
 #include "core/memory.h"
 #include "core/text.h"
+#include "io/capture_writer.h"
 #include "io/quantise.h"
 #include "io/reader.h"
 #include "jobs/pipeline.h"
@@ -8,7 +9,7 @@
 #include "jobs/stage_read.h"
 #include "jobs/stage_send.h"
 
-#include <stdio.h>
+#include <math.h>
 
 enum { DEPTH = 4 };
 
@@ -74,13 +75,13 @@ static const chl_operator survey_operator = {
 };
 
 /* Reads the file once beforehand if it holds floats, so that none of them clips. */
-static chl_status fit_scale(chl_options *options, chl_report *report, chl_error *error) {
-    const chl_setting *given = chl_options_find(options, "scale");
-    if (given && !chl_text_same_name(given->value, "auto"))
+static chl_status fit_scale(chl_send_config *send, const chl_options *options, chl_report *report,
+                            chl_error *error) {
+    if (!isnan(send->scale))
         return CHL_OK;
-    chl_stage_type sink = chl_send_stage;
-    sink.op = &survey_operator;
+    const chl_stage_type sink = {.op = &survey_operator, .tables = chl_send_stage.tables};
     const chl_stage_type *const types[] = {&chl_read_stage, &sink};
+    void *const configs[] = {NULL, send};
     /* The real run will give the same warnings. */
     chl_observer quiet = {0};
     if (report->observer)
@@ -94,17 +95,15 @@ static chl_status fit_scale(chl_options *options, chl_report *report, chl_error 
     chl_options_unset(once, "repeat");
     chl_options_unset(once, "trace");
     if (status == CHL_OK)
-        status = chl_pipeline_run_chain(types, CHL_COUNT(types), DEPTH, once,
-                                        &(chl_report){&quiet, NULL}, result, error);
+        status = chl_pipeline_run_opened(types, configs, CHL_COUNT(types), DEPTH, once,
+                                         &(chl_report){&quiet, NULL}, result, error);
     const double scale = json_number_value(
         json_object_get(json_object_get(json_object_get(result, "results"), "survey"), "scale"));
     json_decref(result);
     chl_options_destroy(once);
-    if (status != CHL_OK || scale == 0)
-        return status;
-    char text[32];
-    snprintf(text, sizeof text, "%.17g", scale);
-    return chl_options_set(options, "scale", text, error);
+    if (scale > 0)
+        send->scale = scale;
+    return status;
 }
 
 static chl_status take_options(const chl_options *given, chl_options *options, chl_error *error) {
@@ -115,9 +114,14 @@ static chl_status take_options(const chl_options *given, chl_options *options, c
         return chl_fail(error, CHL_INVALID, "give --loop or --repeat, not both");
     if (settings.loop)
         CHL_TRY(chl_options_set(options, "repeat", "0", error));
+    const chl_setting *input = chl_options_find(given, "input");
+    if (input && chl_capture_is_named(input->value))
+        return chl_fail(
+            error, CHL_INVALID,
+            "%.400s: expected a recording, found a capture; `chirpline record` makes one from it",
+            input->value);
     /* Otherwise the metadata's text would be sent as samples. */
-    const chl_setting *input = chl_options_find(given, "input"),
-                      *format = chl_options_find(given, "format");
+    const chl_setting *format = chl_options_find(given, "format");
     if (input && format && chl_text_ends_with(input->value, ".sigmf-meta") &&
         !chl_text_same_name(format->value, "sigmf") && !chl_text_same_name(format->value, "auto"))
         return chl_options_refuse(
@@ -130,8 +134,18 @@ static chl_status replay(const chl_options *given, chl_options *options, chl_rep
                          json_t *result, chl_error *error) {
     static const chl_stage_type *const types[] = {&chl_read_stage, &chl_send_stage};
     CHL_TRY(take_options(given, options, error));
-    CHL_TRY(fit_scale(options, report, error));
-    CHL_TRY(chl_pipeline_run_chain(types, CHL_COUNT(types), DEPTH, options, report, result, error));
+    chl_send_config send = {0};
+    chl_pipeline_settings limits;
+    CHL_TRY(chl_send_stage.open(options, report, &send, error));
+    CHL_TRY(chl_table_bind(chl_stream_options, options, &limits, error));
+    send.duration_s = isnan(limits.duration_s) ? 0 : limits.duration_s;
+    if (!isnan(send.sample_rate_hz))
+        chl_options_unset(options,
+                          "duration_s"); /* the source would measure it at the file's rate */
+    CHL_TRY(fit_scale(&send, options, report, error));
+    void *const configs[] = {NULL, &send};
+    CHL_TRY(chl_pipeline_run_opened(types, configs, CHL_COUNT(types), DEPTH, options, report,
+                                    result, error));
     json_object_set_new(result, "input", chl_json_text(chl_options_find(options, "input")->value));
     chl_send_summarise(result);
     return CHL_OK;

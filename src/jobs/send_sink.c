@@ -36,7 +36,7 @@ typedef struct sender {
     double speed;
     double row_s;     /* in the stream's own time; 0 if each frame has to tell */
     int64_t next_row; /* that the input should bring */
-    int64_t rows, dropped_rows, bytes;
+    int64_t rows, most_rows, dropped_rows, bytes;
     /* The frame in hand, in seconds as they are sent: */
     int64_t frame_row; /* where it starts, among the rows sent and dropped */
     double frame_s, step_s;
@@ -85,6 +85,7 @@ static chl_status create(const void *planned, chl_context *context, void **state
     if (!self)
         return CHL_FAILED;
     self->plan = plan;
+    self->most_rows = CHL_ENDLESS;
     self->context = self->pacer.context = context;
     self->pacer.leads = !isnan(config->speed);
     self->speed = self->pacer.leads ? config->speed : 1;
@@ -127,6 +128,9 @@ static void start(sender *self) {
             self->row_s = row_s;
         self->assumed = difi || (self->waits && self->pacer.leads);
     }
+    const bool own_rate = !isnan(config->sample_rate_hz) || !(plan->port.grid.time_step_s > 0);
+    if (config->duration_s > 0 && own_rate)
+        self->most_rows = llround(fmin(fmax(config->duration_s / row_s, 1), 0x1p62));
     if (self->assumed)
         chl_context_warnf(self->context,
                           "the stream's rate is not known, so %.0f samples a second are assumed; "
@@ -212,11 +216,12 @@ static chl_status execute(void *state, chl_context *context, const chl_frame *in
     (void)out, (void)parameters;
     sender *self = state;
     const chl_send_config *config = self->plan->config;
-    const chl_array *samples = &in->fields[CHL_FIELD_SAMPLES];
-    if (self->outlet.abandoned || !samples->rows)
-        return CHL_OK;
-    if (!self->started)
+    chl_array part = in->fields[CHL_FIELD_SAMPLES], *samples = &part;
+    if (!self->started && part.rows)
         start(self);
+    part.rows = chl_min(part.rows, self->most_rows - self->rows);
+    if (self->outlet.abandoned || !part.rows)
+        return CHL_OK;
     choose_scale(self, samples);
 
     const int64_t missing = chl_max(in->first_row - self->next_row, 0);
@@ -239,7 +244,7 @@ static chl_status execute(void *state, chl_context *context, const chl_frame *in
     chl_encoder_take(&self->encoder, samples, missing);
     CHL_TRY(drain(self, error));
     warn_of_clipping(self);
-    if (self->outlet.abandoned)
+    if (self->outlet.abandoned || self->rows == self->most_rows)
         chl_context_stop(context);
     if (config->sent)
         CHL_TRY(config->sent(config->user, samples, error));

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "io/outlet.h"
+#include "jobs/pipeline.h"
 
 #include <math.h>
 #include <string.h>
@@ -135,9 +136,9 @@ const chl_stage_type chl_send_stage = {.op = &chl_send_operator,
                                        .open = open_stage};
 
 chl_status chl_send_take_the_lead(chl_options *options, chl_error *error) {
-    static const chl_option flag[] = {{"unpaced", CHL_OPTION_FLAG, 0, "", .fallback = NULL}, {0}};
-    bool unpaced;
-    CHL_TRY(chl_table_bind(flag, options, &unpaced, error));
+    chl_pipeline_settings settings;
+    CHL_TRY(chl_table_bind(chl_stream_options, options, &settings, error));
+    const bool unpaced = settings.unpaced;
     const bool has_speed = chl_options_find(options, "speed");
     if (unpaced && has_speed)
         return chl_fail(error, CHL_INVALID, "give --speed or --unpaced, not both");

@@ -15,7 +15,9 @@ typedef struct chl_send_config {
     double scale, speed, sample_rate_hz;
     bool no_offload;
     chl_address address; /* `output`, parsed */
-    /* A job may set this, to hear of each frame once it has been sent. */
+    /* A job may set these. The first ends a stream whose rate only the sender knows, unless it is
+     * 0. The second hears of each frame once it has been sent. */
+    double duration_s;
     chl_status (*sent)(void *user, const chl_array *samples, chl_error *error);
     void *user;
 } chl_send_config;

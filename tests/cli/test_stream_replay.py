@@ -221,6 +221,16 @@ def test_repeats_run_on_as_one_stream(chirpline):
     assert np.array_equal(wire.difi_samples(packets), np.tile(samples, (3, 1, 1)))
 
 
+@pytest.mark.parametrize(
+    ("rate_hz", "words", "rows"),
+    [(1e6, [], 10000), (None, [], 50000), (1e5, ["--sample-rate-hz", 2e6], 20000)],
+)
+def test_a_duration_is_measured_at_the_rate_that_is_sent(chirpline, rate_hz, words, rows):
+    source = recording(chirpline, wire.noise(1000), rate_hz=rate_hz)
+    packets, _ = capture(chirpline, source, "raw", "--loop", "--duration-s", 0.01, *words)
+    assert sum(map(len, packets)) == 4 * rows
+
+
 def test_a_signal_ends_a_slow_loop(chirpline, listener):
     bound, address = listener
     source = recording(chirpline, wire.noise(100000), rate_hz=1e3)

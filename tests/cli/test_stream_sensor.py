@@ -270,5 +270,5 @@ def test_a_silent_sensor_is_named(chirpline, board):
 def test_refusals(chirpline, words, message):
     for name, text in ("radar", CFG), ("empty", "% nothing\n"), ("other", '{"a": 1}'):
         (chirpline.folder / f"{name}.cfg").write_text(text)
-    source = f"udp://127.0.0.1:{wire.free_port()}", "--protocol", "dca1000"
+    source = f"udp://127.0.0.1:{wire.free_port()}", "--protocol", "dca1000", "--buffer", "1M"
     assert message in chirpline.refuses("record", *source, "-o", "run.sigmf-meta", *words.split())

@@ -107,3 +107,15 @@ def test_a_scene_that_cannot_keep_up_has_underruns(chirpline):
 def test_refusals(chirpline, words, message):
     assert message in chirpline.refuses("simulate", save(chirpline, SCENE), *words.split())
     assert len(list(chirpline.folder.iterdir())) == 1
+
+
+def test_a_pipeline_scales_floats_by_its_first_frame(chirpline):
+    echoes, _ = simulate(chirpline, SCENE)
+    stages = {"simulate": {"scene": "scene.yaml"}, "send": {"output": "a.pcap", "protocol": "difi"}}
+    pipeline = {"stages": stages, "links": ["simulate -> send"]}
+    (chirpline.folder / "p.yaml").write_text(json.dumps(pipeline))
+    result = chirpline.json("run", "p.yaml")
+    sent = wire.difi_samples(wire.payloads(chirpline.folder / "a.pcap"))
+    assert np.array_equal(sent, np.rint(as_streams(echoes) * result["results"]["send"]["scale"]))
+    assert 1 << 12 <= abs(sent[: 8 * 128]).max() <= 1 << 13
+    assert "suits the first frame" in result["warnings"][0]
