@@ -209,7 +209,7 @@ static chl_status advance(chl_live_data *self, int64_t size, chl_error *error) {
     if (self->ahead)
         chl_page_ahead_advance(self->ahead, self->bytes);
     if (self->behind)
-        chl_write_behind_advance(self->behind, self->bytes);
+        chl_write_behind_advance(self->behind, size);
     else if (self->regular && !self->in_memory)
         CHL_TRY(write_back(self, error));
     return self->may_help && self->published ? watch_rate(self, error) : CHL_OK;
@@ -266,7 +266,11 @@ bool chl_live_data_is_file(const chl_live_data *data) {
 }
 
 chl_status chl_live_data_skip(chl_live_data *data, int64_t size, chl_error *error) {
-    data->help_at_once = data->help_at_once || data->behind;
+    const int64_t queued = data->behind ? chl_write_behind_skip(data->behind, size) : 0;
+    data->bytes += queued;
+    size -= queued;
+    if (!size)
+        return CHL_OK;
     CHL_TRY(catch_up(data, error));
     if (ftruncate(data->file, data->bytes + size + data->margin) != 0) {
         CHL_TRY(drop_margin(data, error));

@@ -8,26 +8,19 @@
 #include "io/json.h"
 #include "io/output.h"
 #include "io/packing.h"
-#include "io/region.h"
+#include "io/recorder_target.h"
+#include "io/scalar.h"
 #include "io/sidecar.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Small enough to stay in the cache between filling and writing. */
 #define BUFFER_BYTES (256 * CHL_KIB)
 
-typedef struct names {
-    enum { RAW, NPY, SIGMF } format;
-    int stem_length;
-    char data[PATH_MAX + 16], meta[PATH_MAX + 16];
-} names;
-
 struct chl_recorder {
-    names names;
+    chl_recorder_names names;
     chl_array whole;
     chl_packing packing;
     int64_t rows_done;
@@ -45,90 +38,6 @@ struct chl_recorder {
     _Alignas(CHL_ALIGNMENT) char buffer[BUFFER_BYTES];
 };
 
-static bool is_sigmf(const char *path) {
-    return chl_text_ends_with(path, ".sigmf-meta") || chl_text_ends_with(path, ".sigmf-data");
-}
-
-static chl_status find_names(const char *path, bool endless, names *found, chl_error *error) {
-    const int length = (int)strlen(path);
-    *found = (names){RAW, length, "-", ""};
-    if (chl_text_ends_with(path, ".npy")) {
-        if (endless)
-            return chl_fail(error, CHL_INVALID,
-                            "%.400s: a .npy file cannot hold an endless stream; give the number of "
-                            "pulses, or write to .sigmf-meta or -",
-                            path);
-        found->format = NPY;
-        found->stem_length -= (int)strlen(".npy");
-        snprintf(found->data, sizeof found->data, "%s", path);
-        snprintf(found->meta, sizeof found->meta, "%s.json", path);
-    } else if (is_sigmf(path)) {
-        found->format = SIGMF;
-        found->stem_length -= (int)strlen(".sigmf-meta");
-        snprintf(found->data, sizeof found->data, "%.*s.sigmf-data", found->stem_length, path);
-        snprintf(found->meta, sizeof found->meta, "%.*s.sigmf-meta", found->stem_length, path);
-    } else if (strcmp(path, "-") != 0) {
-        return chl_fail(error, CHL_INVALID,
-                        "%.400s: expected an output that ends in .sigmf-meta or .npy, or - for "
-                        "bare samples on standard output",
-                        path);
-    } else if (isatty(STDOUT_FILENO)) {
-        return chl_fail(error, CHL_INVALID,
-                        "standard output is a terminal; redirect it, or name a file");
-    }
-    return CHL_OK;
-}
-
-chl_status chl_recorder_check(const char *path, bool endless, int *stem_length, chl_error *error) {
-    names found;
-    CHL_TRY(find_names(path, endless, &found, error));
-    *stem_length = found.stem_length;
-    if (found.format == RAW)
-        return CHL_OK;
-    CHL_TRY(chl_atomic_file_check(path, error));
-    CHL_TRY(chl_atomic_file_check(found.data, error));
-    return chl_atomic_file_check(found.meta, error);
-}
-
-static chl_status check_shape(const char *path, const chl_array *shape, bool real_too,
-                              chl_error *error) {
-    if ((chl_type_is_complex(shape->type) || (real_too && shape->type == CHL_F32)) &&
-        shape->channels >= 1 && shape->channels <= CHL_TILE_SAMPLES)
-        return CHL_OK;
-    return chl_fail(error, CHL_INVALID,
-                    "%.400s: expected 1 to %d channels of complex%s samples, found %" PRId64
-                    " of %s",
-                    path, CHL_TILE_SAMPLES, real_too ? " or f32" : "", shape->channels,
-                    shape->type ? chl_type_name(shape->type) : "none");
-}
-
-chl_status chl_recorder_check_port(const char *path, const chl_port *port, chl_error *error) {
-    if (strcmp(path, "-") != 0 && !is_sigmf(path))
-        return chl_fail(error, CHL_INVALID,
-                        "%.400s: expected an output that ends in .sigmf-meta, or - for bare "
-                        "samples on standard output",
-                        path);
-    int stem_length;
-    CHL_TRY(chl_recorder_check(path, true, &stem_length, error));
-    if (!port)
-        return CHL_OK;
-    if (port->fields[CHL_FIELD_COUNT].type)
-        return chl_fail(error, CHL_INVALID, "%.400s: expected samples to record, found lists",
-                        path);
-    return check_shape(path, &port->fields[CHL_FIELD_SAMPLES], true, error);
-}
-
-bool chl_recorder_replaces(const char *path, const char *other) {
-    names ours;
-    if (!is_sigmf(path) || find_names(path, true, &ours, NULL) != CHL_OK)
-        return false;
-    const int stem = (int)(strlen(other) - (is_sigmf(other) ? strlen(".sigmf-meta") : 0));
-    char data[PATH_MAX + 16];
-    snprintf(data, sizeof data, "%.*s.sigmf-data", stem, other);
-    return chl_file_same(ours.data, other) || chl_file_same(ours.meta, other) ||
-           ((is_sigmf(other) || access(other, F_OK) != 0) && chl_file_same(ours.data, data));
-}
-
 static chl_status blame(const chl_recorder *self, chl_status status, chl_error *error) {
     if (status != CHL_OK)
         chl_error_prefix(error, "%.400s", self->data.open ? self->data.path : self->names.data);
@@ -136,11 +45,11 @@ static chl_status blame(const chl_recorder *self, chl_status status, chl_error *
 }
 
 static chl_status describe(chl_recorder *self, const json_t *description, chl_error *error) {
-    const names *found = &self->names;
+    const chl_recorder_names *found = &self->names;
     const chl_array *whole = &self->whole;
     json_t *document;
     chl_status status;
-    if (found->format == SIGMF) {
+    if (found->format == CHL_RECORD_SIGMF) {
         document = chl_sigmf_describe(whole, false, description);
         status = chl_json_write(&self->meta, found->meta, document, error);
     } else {
@@ -168,7 +77,7 @@ static chl_status begin_live(chl_recorder *self, json_t *document, chl_error *er
 }
 
 static chl_status begin(chl_recorder *self, const json_t *description, chl_error *error) {
-    if (self->names.format == RAW)
+    if (self->names.format == CHL_RECORD_RAW)
         return chl_atomic_file_open(&self->data, self->names.data, error);
     if (self->port) /* its description is not complete before the first frame */
         return CHL_OK;
@@ -176,7 +85,7 @@ static chl_status begin(chl_recorder *self, const json_t *description, chl_error
         return begin_live(self, chl_sigmf_describe(&self->whole, true, description), error);
     CHL_TRY(describe(self, description, error));
     CHL_TRY(chl_atomic_file_open(&self->data, self->names.data, error));
-    if (self->names.format == NPY)
+    if (self->names.format == CHL_RECORD_NPY)
         return blame(self, chl_npy_write_header(self->data.descriptor, &self->whole, error), error);
     return CHL_OK;
 }
@@ -184,15 +93,15 @@ static chl_status begin(chl_recorder *self, const json_t *description, chl_error
 static chl_status create(const char *path, const chl_array *whole, const chl_port *port,
                          const json_t *description, chl_recorder **recorder, chl_error *error) {
     *recorder = NULL;
-    names found;
-    CHL_TRY(find_names(path, whole->rows == CHL_ENDLESS, &found, error));
-    CHL_TRY(check_shape(path, whole, port, error));
+    chl_recorder_names found;
+    CHL_TRY(chl_recorder_find_names(path, whole->rows == CHL_ENDLESS, &found, error));
+    CHL_TRY(chl_recorder_check_shape(path, whole, port, error));
     chl_recorder *self = chl_alloc(1, sizeof *self, error);
     if (!self)
         return CHL_FAILED;
     self->names = found;
     self->whole = *whole;
-    self->packing = chl_packing_of(whole, found.format == SIGMF, port);
+    self->packing = chl_packing_of(whole, found.format == CHL_RECORD_SIGMF, port);
     self->endless = whole->rows == CHL_ENDLESS;
     self->port = port;
     self->mode = CHL_WRITE_PLAIN;
@@ -347,7 +256,7 @@ chl_status chl_recorder_append(chl_recorder *recorder, const chl_array *rows, ch
 
 /* Notes go first, so that no zeros are ever on the disk without one. */
 static chl_status take(chl_recorder *self, const chl_frame *frame, chl_error *error) {
-    if (self->names.format == SIGMF && !self->live_meta)
+    if (self->names.format == CHL_RECORD_SIGMF && !self->live_meta)
         CHL_TRY(begin_live(self, chl_sigmf_describe_port(self->port), error));
     const int64_t dropped = frame->first_row - self->rows_done, columns = self->whole.columns;
     if (dropped && self->live_meta) {
@@ -390,7 +299,7 @@ void chl_recorder_summarise(const chl_recorder *recorder, json_t *object) {
                   (json_int_t)whole->channels, "rows", rows, "samples", rows * whole->columns,
                   "bytes", rows * (json_int_t)recorder->packing.row_bytes, "helped_bytes",
                   (json_int_t)helped_bytes, "annotations", (json_int_t)count));
-    if (recorder->names.format == SIGMF)
+    if (recorder->names.format == CHL_RECORD_SIGMF)
         chl_notes_summarise(notes, count, object);
 }
 
@@ -399,7 +308,7 @@ bool chl_recorder_abandoned(const chl_recorder *recorder) {
 }
 
 chl_status chl_recorder_commit(chl_recorder *recorder, chl_error *error) {
-    if (recorder->endless && recorder->names.format == SIGMF)
+    if (recorder->endless && recorder->names.format == CHL_RECORD_SIGMF)
         return keep_what_came(recorder, finish_live(recorder, true, error), error);
     if (!recorder->endless && recorder->rows_done != recorder->whole.rows)
         return chl_fail(error, CHL_FAILED, "%.400s: expected %" PRId64 " pulses, received %" PRId64,

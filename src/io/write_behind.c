@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -16,10 +17,17 @@ enum {
      * many requests, which keeps the disk's queue full. */
     LEAST_WRITE_BYTES = 8 << 20,
     MOST_WRITE_BYTES = 32 << 20,
-    PATIENCE_NS = 50000000
+    PATIENCE_NS = 50000000,
+    MAX_HOLES = 256
 };
 
-/* Offsets are the file's. The lock guards all that changes. */
+/* Holes wait in line with the data. To empty the ring for each would keep the disk so slow that a
+ * link which had begun to drop frames would never stop. */
+typedef struct hole {
+    int64_t at, size; /* both whole grains */
+} hole;
+
+/* Offsets are the file's, less its holes. The lock guards all that changes. */
 struct chl_write_behind {
     int file, flags;
     char *memory, *ring;
@@ -29,13 +37,30 @@ struct chl_write_behind {
     pthread_mutex_t lock;
     pthread_cond_t work, progress;
     int64_t written, filled;
+    int64_t skipped; /* the holes before `written` */
+    int64_t holes_passed, holes_added;
+    hole holes[MAX_HOLES];
     bool failed, stopping;
 };
 
-/* What is in the ring after `written`, up to its wrap. */
-static int64_t waiting(const chl_write_behind *self) {
-    return chl_min(self->filled - self->written,
-                   self->ring_bytes - self->written % self->ring_bytes);
+/* Passes any holes at `written`, and returns the bytes from there to the next, or to the wrap. */
+static int64_t next_run(chl_write_behind *self) {
+    int64_t end = self->filled;
+    for (; self->holes_passed < self->holes_added; self->holes_passed++) {
+        const hole *next = &self->holes[self->holes_passed % MAX_HOLES];
+        if (next->at > self->written) {
+            end = next->at;
+            break;
+        }
+        self->skipped += next->size;
+    }
+    return chl_min(end - self->written, self->ring_bytes - self->written % self->ring_bytes);
+}
+
+/* Only one thread at a time moves `written` and `skipped`, so it needs no lock to read them. */
+static chl_status put_run(const chl_write_behind *self, int64_t size, chl_error *error) {
+    return chl_file_put_at(self->file, self->written + self->skipped,
+                           self->ring + self->written % self->ring_bytes, (size_t)size, error);
 }
 
 static void wait_for_work(chl_write_behind *self) {
@@ -44,7 +69,8 @@ static void wait_for_work(chl_write_behind *self) {
     until.tv_nsec += PATIENCE_NS;
     until.tv_sec += until.tv_nsec / 1000000000;
     until.tv_nsec %= 1000000000;
-    while (!self->stopping && self->filled - self->written < LEAST_WRITE_BYTES)
+    while (!self->stopping && self->holes_passed == self->holes_added &&
+           self->filled - self->written < LEAST_WRITE_BYTES)
         if (pthread_cond_timedwait(&self->work, &self->lock, &until) == ETIMEDOUT)
             return;
 }
@@ -54,13 +80,11 @@ static void *empty_ring(void *behind) {
     pthread_mutex_lock(&self->lock);
     while (!self->failed) {
         wait_for_work(self);
-        const int64_t first = self->written;
-        const int64_t size = chl_min(waiting(self), MOST_WRITE_BYTES) / self->grain * self->grain;
+        const int64_t size = chl_min(next_run(self), MOST_WRITE_BYTES) / self->grain * self->grain;
         if (!size && self->stopping)
             break;
         pthread_mutex_unlock(&self->lock);
-        const bool done = chl_file_put_at(self->file, first, self->ring + first % self->ring_bytes,
-                                          (size_t)size, NULL) == CHL_OK;
+        const bool done = put_run(self, size, NULL) == CHL_OK;
         pthread_mutex_lock(&self->lock);
         self->written += done ? size : 0;
         self->failed = !done;
@@ -132,12 +156,44 @@ char *chl_write_behind_claim(chl_write_behind *behind, int64_t *size) {
     return failed ? NULL : behind->ring + place;
 }
 
-void chl_write_behind_advance(chl_write_behind *behind, int64_t filled) {
+void chl_write_behind_advance(chl_write_behind *behind, int64_t size) {
     pthread_mutex_lock(&behind->lock);
-    behind->filled = filled;
-    if (filled - behind->written >= LEAST_WRITE_BYTES)
+    behind->filled += size;
+    if (behind->filled - behind->written >= LEAST_WRITE_BYTES)
         pthread_cond_signal(&behind->work);
     pthread_mutex_unlock(&behind->lock);
+}
+
+static bool add_hole(chl_write_behind *self, int64_t size) {
+    pthread_mutex_lock(&self->lock);
+    while (!self->failed && self->holes_added - self->holes_passed == MAX_HOLES)
+        pthread_cond_wait(&self->progress, &self->lock);
+    const bool added = !self->failed;
+    if (added)
+        self->holes[self->holes_added++ % MAX_HOLES] = (hole){self->filled, size};
+    pthread_cond_signal(&self->work);
+    pthread_mutex_unlock(&self->lock);
+    return added;
+}
+
+int64_t chl_write_behind_skip(chl_write_behind *behind, int64_t size) {
+    int64_t done = 0;
+    while (done < size) {
+        const int64_t within = behind->filled % behind->grain;
+        int64_t step = within ? 0 : (size - done) / behind->grain * behind->grain;
+        if (step && !add_hole(behind, step))
+            break;
+        if (!step) {
+            step = chl_min(size - done, behind->grain - within);
+            char *zeros = chl_write_behind_claim(behind, &step);
+            if (!zeros)
+                break;
+            memset(zeros, 0, (size_t)step);
+            chl_write_behind_advance(behind, step);
+        }
+        done += step;
+    }
+    return done;
 }
 
 chl_status chl_write_behind_stop(chl_write_behind *behind, int64_t *written, chl_error *error) {
@@ -148,15 +204,12 @@ chl_status chl_write_behind_stop(chl_write_behind *behind, int64_t *written, chl
     pthread_join(behind->thread, NULL);
     fcntl(behind->file, F_SETFL, behind->flags);
     chl_status status = CHL_OK;
-    while (status == CHL_OK && behind->written < behind->filled) {
-        const int64_t first = behind->written, size = waiting(behind);
-        status = chl_file_put_at(behind->file, first, behind->ring + first % behind->ring_bytes,
-                                 (size_t)size, error);
-        behind->written += status == CHL_OK ? size : 0;
-    }
+    for (int64_t size; status == CHL_OK && (size = next_run(behind)) > 0; behind->written += size)
+        status = put_run(behind, size, error);
+    *written = behind->written + behind->skipped;
     struct stat facts;
-    const bool cut = status != CHL_OK && fstat(behind->file, &facts) == 0;
-    *written = cut ? chl_min(facts.st_size, behind->filled) : behind->written;
+    if (status != CHL_OK && fstat(behind->file, &facts) == 0)
+        *written = facts.st_size;
     release(behind);
     return status;
 }

@@ -20,8 +20,11 @@ chl_write_behind *chl_write_behind_start(int file, int64_t written, int64_t unit
 /* Waits for room, and lowers `*size` to the whole units that fit there. NULL if a write failed. */
 char *chl_write_behind_claim(chl_write_behind *behind, int64_t *size);
 
-/* Says that the bytes up to `filled` in the file are now in the ring. */
-void chl_write_behind_advance(chl_write_behind *behind, int64_t filled);
+/* Says that the next `size` bytes are now in the ring. */
+void chl_write_behind_advance(chl_write_behind *behind, int64_t size);
+
+/* Adds zeros, most of them as a hole. Returns how many, which is fewer if a write failed. */
+int64_t chl_write_behind_skip(chl_write_behind *behind, int64_t size);
 
 /* Writes the rest in the ordinary way, and sets `*written` to what the file has, even if that
  * fails. */

@@ -53,6 +53,16 @@ static chl_status cut_into_pulses(config *self, chl_report *report, chl_error *e
     if (lines % row_lines)
         chl_warn(report, "%s: the last %" PRId64 " samples are no whole pulse, and are left out",
                  self->input, lines % row_lines / info->channels);
+    for (int64_t i = 0; i < info->note_count; i++) {
+        const chl_note *note = &info->notes[i];
+        if (note->kind == CHL_NOTE_RESTART && note->first % (row_lines / info->channels)) {
+            chl_warn(report,
+                     "%s: the sender restarted within a pulse, at sample %" PRId64
+                     ", so later pulses are cut in the wrong places; record with --radar",
+                     self->input, note->first);
+            break;
+        }
+    }
     chl_reader_cut(self->playback.reader, radar->samples);
     return CHL_OK;
 }

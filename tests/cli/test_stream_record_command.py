@@ -14,6 +14,7 @@ PACKET_SAMPLES = 364
 PAIRS = np.random.default_rng(1).integers(-30000, 30000, (60 * PACKET_SAMPLES, 2), "i2")
 SAMPLES = PAIRS[:, :1] + 1j * PAIRS[:, 1:]
 OUTPUT = "-o", "run.sigmf-meta"
+ONE_THREAD = "--device", "cpu", "--threads", 1  # ThreadSanitizer does not understand OpenMP
 
 
 @pytest.fixture
@@ -119,11 +120,11 @@ def test_real_difi_captures(chirpline, tmp_path, data, name, rate_hz, lost):
 def test_focus_opens_a_recording_with_a_radar(chirpline, tmp_path):
     scene = {"radar": STRIPMAP, "pulses": 128, "samples": 512, "adc": {"bits": 12}}
     save(chirpline, {**scene, "targets": [{"position_m": [24, 5100, 0]}]})
-    chirpline("simulate", "scene.yaml", "--device", "cpu", "-o", "echo.sigmf-meta")
+    chirpline("simulate", "scene.yaml", *ONE_THREAD, "-o", "echo.sigmf-meta")
     words = "record", "echo.sigmf-data", "--protocol", "raw"
     assert chirpline.json(*words, "--radar", "scene.yaml", *OUTPUT)["pulses"] == 128
     for name in "echo", "run":
-        chirpline("focus", name, "--device", "cpu", "-o", f"{name}.npy")
+        chirpline("focus", name, *ONE_THREAD, "-o", f"{name}.npy")
     assert np.array_equal(np.load(tmp_path / "run.npy"), np.load(tmp_path / "echo.npy"))
     assert "would replace" in chirpline.refuses(*words, "-o", "echo.sigmf-meta")
 

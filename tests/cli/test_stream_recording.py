@@ -101,6 +101,16 @@ def test_a_killed_recording_opens(chirpline, request, place, mode, channels):
     assert sorted(file.name for file in folder.glob("*a.sig*")) == ["a.sigmf-data", "a.sigmf-meta"]
 
 
+def test_a_fast_stream_goes_round_the_ring(chirpline, tmp_path):
+    source = {**RAMP, "channels": 3, "frames": 200}  # 77 MB
+    stages = {"generate": source, "record": {"output": "a.sigmf-meta", "write_mode": "fast"}}
+    words = pipeline(
+        chirpline, {**stages, "digest": {}}, "generate -> record", "generate -> digest"
+    )
+    assert chirpline.json(*words, "--unpaced")["results"]["digest"] == digest(chirpline, input="a")
+    (tmp_path / "a.sigmf-data").unlink()
+
+
 def check_what_was_kept(path, message, least_bytes):
     samples, meta = opened(path)
     assert f"the first {len(samples)} samples" in message
@@ -174,6 +184,30 @@ def test_version_1_2_still_opens(chirpline, tmp_path):
     assert meta["captures"] == first_meta["captures"]
     first_meta["annotations"][2]["core:label"] = "lost"  # its zeros now come from the source
     assert meta["annotations"] == first_meta["annotations"]
+
+
+def test_a_batch_keeps_the_marks(chirpline, tmp_path):
+    stages = {"read": {"input": str(ROOT / "tests/fixtures/stream-v1"), "repeat": 3}}
+    words = pipeline(chirpline, {**stages, "record": {"output": "a.sigmf-meta"}})
+    chirpline(*words, "--batch", 4)
+    meta = opened(tmp_path / "a.sigmf-meta")[1]
+    assert meta["global"]["chirpline:frame_rows"] == 4
+    assert spans(meta, "lost") == [
+        (20 * n + at, count) for n in range(3) for at, count in ((1, 2), (8, 4))
+    ]
+    assert [capture["core:sample_start"] for capture in meta["captures"]] == [0, 6, 26, 46]
+
+
+def test_a_radar_must_fit_the_recording(chirpline, tmp_path):
+    stages = {"read": {"input": str(ROOT / "tests/fixtures/stream-v1"), "radar": "radar.yaml"}}
+    words = pipeline(chirpline, {**stages, "discard": {}})
+    for keys, code, expected in (
+        ({"receivers": 2, "samples": 16}, 0, "restarted within a pulse"),
+        ({"receivers": 3, "samples": 16}, 2, "radar's 3 channels"),
+        ({"receivers": 2}, 2, "found 40 samples"),
+    ):
+        (tmp_path / "radar.yaml").write_text(json.dumps({**FMCW, **keys}))
+        assert expected in chirpline(*words, code=code).stderr
 
 
 def test_any_file_plays_and_repeats(chirpline, tmp_path):

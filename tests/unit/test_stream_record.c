@@ -6,7 +6,6 @@
 #include "io/page_ahead.h"
 #include "io/reader.h"
 #include "io/recorder.h"
-#include "io/write_behind.h"
 #include "jobs/stage_read.h"
 
 #include <signal.h>
@@ -133,6 +132,11 @@ static void assert_sent(const chl_frame *frame, bool widened) {
     }
 }
 
+static bool is_zero(const chl_array *packed) {
+    const char *bytes = packed->data;
+    return !*bytes && !memcmp(bytes, bytes + 1, (size_t)(packed->rows * packed->row_bytes) - 1);
+}
+
 /* Checks every sample, and returns the rows. */
 static int64_t rows_intact(const char *path, bool widened) {
     player play;
@@ -206,8 +210,7 @@ static void marks_and_gaps_come_back_in_their_frames(void **state) {
         assert_mark(next_frame(&play), 0, (chl_mark){CHL_MARK_LOST, 1, start + 40, 7});
         assert_mark(frame, 1, (chl_mark){CHL_MARK_RESTART, -1, start + 60, 0});
         assert_mark(next_frame(&play), 0, (chl_mark){CHL_MARK_LOST, -1, start + 80, 40});
-        static const char zeros[4 * 2 * 10 * 4];
-        assert_memory_equal(frame->fields->data, zeros, sizeof zeros);
+        assert_true(is_zero(frame->fields));
         assert_true(next_frame(&play)->gap && !frame->mark_count);
         assert_true(!next_frame(&play)->gap && !frame->mark_count);
         assert_int_equal(frame->end, start > 0);
@@ -329,7 +332,7 @@ static void a_ram_disk_is_written_ahead(void **state) {
     assert_int_equal(unlink(path) | unlink(data) | rmdir(folder), 0);
 }
 
-/* The hole is of odd rows, and puts the next frames across the end of the ring. */
+/* Rows are no multiple of a block, so each gap is zeros, a hole, and zeros again. */
 static void a_disk_is_written_behind(void **state) {
     (void)state;
     const char *path = scratch_path("a.sigmf-meta");
@@ -337,16 +340,19 @@ static void a_disk_is_written_behind(void **state) {
     assert_ok(try_begin(&out, path, shape_of(CHL_CI16, 99, 3, 1001), CHL_WRITE_FAST));
     assert_ok(send_frame(&out));
     assert_in_range(rows_intact(path, false), 1, 99);
-    const int64_t resumed = (CHL_BEHIND_BYTES / 12012 / 99 - 1) * 99;
+    const int64_t resumed = 20 * INT64_C(99);
     out.frame.first_row = resumed;
-    for (int i = 0; i < 3; i++)
-        assert_ok(send_frame(&out));
+    assert_ok(send_frame(&out));
+    out.frame.first_row += 99;
+    assert_ok(send_frame(&out));
     finish(&out);
     player play;
     assert_ok(try_play(&play, path, ""));
     while (!play.frame.end)
         if (!next_frame(&play)->gap)
             assert_sent(&play.frame, false);
+        else
+            assert_true(is_zero(play.frame.fields));
     assert_true(!play.frame.gap && play.frame.first_row == resumed + 198);
     stop(&play);
 }
