@@ -44,11 +44,11 @@ static chl_status parse_network(const char *rest, chl_address *address, chl_erro
                         sizeof address->host);
     memcpy(address->host, host, length);
 
-    char *end = NULL;
-    const long port = isdigit((unsigned char)colon[1]) ? strtol(colon + 1, &end, 10) : 0;
-    if (end && *end == '/')
+    char *end;
+const long port = strtol(colon + 1, &end, 10);
+if (*end == '/')
         end++;
-    if (port < 1 || port > UINT16_MAX || (*end && *end != '?'))
+    if (!isdigit((unsigned char)colon[1]) || port < 1 || port > UINT16_MAX || (*end && *end != '?'))
         return chl_fail(error, CHL_INVALID, "expected a port from 1 to 65535, found \"%s\"",
                         colon + 1);
     address->port = (int)port;
@@ -104,7 +104,7 @@ chl_status chl_address_resolve(const chl_address *address, chl_endpoint *endpoin
                         "%s: cannot find the host %s: %s", address->text, address->host,
                         gai_strerror(cause));
     const struct addrinfo *best = found;
-    for (const struct addrinfo *item = found; item; item = item->ai_next)
+    for (const struct addrinfo *item = found->ai_next; item; item = item->ai_next)
         if (item->ai_family == AF_INET && best->ai_family != AF_INET)
             best = item;
     memcpy(&endpoint->address, best->ai_addr, best->ai_addrlen);

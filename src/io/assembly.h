@@ -49,16 +49,16 @@ size_t chl_assembly_bytes(const chl_form *form, const chl_reassembly_limits *lim
 chl_status chl_assembly_open(chl_assembly *self, const chl_form *form, chl_marks *marks,
                              const chl_reassembly_limits *limits, chl_error *error);
 
-/* Whether none of this part of a lane is filled, or given up on. */
-bool chl_assembly_is_vacant(const chl_assembly *self, int lane, int64_t start, int64_t end);
+/* Whether none of this part of the lane `number` is filled, or given up on. */
+bool chl_assembly_is_vacant(const chl_assembly *self, int number, int64_t start, int64_t end);
 
 /* The place must be vacant, but for the first `skip` units, which are left out. If there is no
  * room it returns false, having made sure that a group can be taken. */
 bool chl_assembly_put(chl_assembly *self, const chl_piece *piece, int64_t position, int64_t index,
                       int64_t skip);
 
-/* Stops waiting for anything before `position`, in one lane or, with -1, in all. */
-void chl_assembly_give_up(chl_assembly *self, int lane, int64_t position);
+/* Stops waiting for anything before `position`, in the lane `number` or, with -1, in all. */
+void chl_assembly_give_up(chl_assembly *self, int number, int64_t position);
 
 /* Fills all lanes to the head, and pads them to a multiple of `multiple`. Returns false as
  * chl_assembly_put does; call it again until it succeeds. */

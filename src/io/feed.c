@@ -173,7 +173,7 @@ chl_status chl_feed_next(chl_feed *self, double wait_s, chl_packet *packet, chl_
     }
     CHL_TRY(self->udp ? chl_udp_in_next(self->udp, wait_s, packet, arrival, error)
                       : next_of_bytes(self, wait_s, packet, arrival, error));
-    if (self->keeping && *arrival == CHL_ARRIVED) {
+    if (self->kept && *arrival == CHL_ARRIVED) {
         memcpy(mempcpy(self->kept + self->kept_bytes, packet, sizeof *packet), packet->data,
                packet->size);
         self->kept_bytes += kept_span(packet->size);

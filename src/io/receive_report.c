@@ -66,6 +66,9 @@ void chl_receive_warn(const chl_intake *intake, const chl_reassembler *reassembl
     const char *input = intake->feed->address.text;
     if (!sequencer->placed)
         chl_context_warnf(context, "%s: stopped before any data came", input);
+    if (intake->ending == CHL_ENDED_BY_STOP && intake->feed->live && !reassembler->sealed)
+        chl_context_warnf(context, "%s: the run ended while packets still waited to be decoded",
+                          input);
     if (*intake->feed->damage.message)
         chl_context_warnf(context, "%s: %s; all before that was read", input,
                           intake->feed->damage.message);

@@ -182,6 +182,17 @@ static bool has_rival(const chl_sequencer *self, const chl_piece *piece, int fro
     return false;
 }
 
+/* A stream's first few packets may be followed by a long gap, which only counters can prove. */
+static bool agrees(const chl_sequencer *self, const chl_piece *first, const chl_piece *other,
+                   chl_stride stride) {
+    const bool provable =
+        first->placing == CHL_PLACE_BY_BYTES ||
+        (self->clock->counts && !self->clock->varied && other->lane == first->lane);
+    if (!self->begun && provable && stride.fit == CHL_FIT_EXACT && stride.distance > 0)
+        return stride.distance <= chl_max(self->credit, reach_of(self, first));
+    return stride.fit != CHL_FIT_WRONG && llabs(stride.distance) <= reach_of(self, first);
+}
+
 static faction gather(const chl_sequencer *self, int seed) {
     const chl_piece *first = &self->doubts[seed].piece;
     faction found = {.earliest = seed};
@@ -191,7 +202,7 @@ static faction gather(const chl_sequencer *self, int seed) {
         const chl_doubt *doubt = &self->doubts[i];
         const chl_stride stride = chl_piece_stride(self->clock, first, &doubt->piece);
         paused |= i > seed && doubt->after_pause;
-        if (stride.fit == CHL_FIT_WRONG || llabs(stride.distance) > reach_of(self, first) ||
+        if (!agrees(self, first, &doubt->piece, stride) ||
             (i > seed && !stride.distance && doubt->piece.lane == first->lane))
             continue;
         if (stride.distance < least && stride.fit == CHL_FIT_EXACT &&
@@ -221,7 +232,8 @@ static bool is_new_run(const faction *group) {
     const int *findings = group->findings;
     return findings[CHL_CONFLICT] >= (group->from_origin ? 2 : CONTINUES) ||
            findings[CHL_LATE] >= CHL_DOUBTS / 2 ||
-           (group->from_origin && findings[CHL_ECHO] >= (group->after_pause ? 2 : CONVINCING));
+           (group->from_origin && group->after_pause && findings[CHL_ECHO] >= 2) ||
+           ((group->from_origin || group->after_pause) && findings[CHL_ECHO] >= CONVINCING);
 }
 
 static bool follow(chl_sequencer *self, const faction *group) {

@@ -126,7 +126,7 @@ static int take_batch(chl_udp_in *self, int room, size_t *at) {
     }
     const int count = recvmmsg(self->socket, messages, (unsigned)room, MSG_DONTWAIT, NULL);
     const double time_s = count > 0 ? chl_now_s() : 0;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && i < room; i++) {
         entry *head = (entry *)(self->ring + *at % self->ring_bytes);
         if (head + 1 != places[i].iov_base)
             memmove(head + 1, places[i].iov_base, messages[i].msg_len);

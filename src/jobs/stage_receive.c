@@ -120,8 +120,10 @@ static chl_status look_ahead(chl_receive_config *config, chl_report *report, chl
         intake->port = CHL_DCA1000_DATA_PORT; /* of a capture that comes through a pipe */
     if (live && !(difi && config->counted))
         return CHL_OK;
-    CHL_TRY(
-        chl_feed_open(&config->address, config->protocol, config->buffer, &intake->feed, error));
+    chl_feed *feed;
+const chl_status status = chl_feed_open(&config->address, config->protocol, config->buffer, &feed, error);
+intake->feed = feed;
+CHL_TRY(status);
     if (difi)
         CHL_TRY(chl_intake_census(intake, config->buffer, &config->streams, error));
     else if (!intake->port)
@@ -133,7 +135,7 @@ static chl_status look_ahead(chl_receive_config *config, chl_report *report, chl
     const bool named_capture = chl_text_ends_with(config->input, ".pcap") ||
                                chl_text_ends_with(config->input, ".pcapng") ||
                                chl_text_ends_with(config->input, ".gz");
-    if (named_capture && intake->feed->framing.kind == CHL_FRAMING_BARE)
+    if (named_capture && feed->framing.kind == CHL_FRAMING_BARE)
         return chl_fail(error, CHL_INVALID,
                         "%s: expected a pcap or pcapng capture, found other bytes at its start; "
                         "one that is compressed can come through a pipe",

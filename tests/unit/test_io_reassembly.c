@@ -270,6 +270,19 @@ static void long_gaps_are_filled_up_to_the_limit(void **state) {
     }
 }
 
+static void a_long_gap_may_follow_the_first_packet(void **state) {
+    (void)state;
+    for (int kind = 0; kind < 3; kind++) {
+        const int lanes = begin_kind(kind);
+        add_run(0, 0, 1);
+        add_run(0, 501, 600);
+        assert_int_equal(receive(), 600 * LENGTH);
+        expect(0, 0, 0, 1);
+        expect(501, 0, 501, 600);
+        assert_int_equal(LOST, 500 * lanes);
+    }
+}
+
 static void packets_that_come_too_late_stay_lost(void **state) {
     (void)state;
     for (int kind = 0; kind < 3; kind++) {
@@ -376,6 +389,7 @@ int main(void) {
         cmocka_unit_test(a_joined_stream_may_restart),
         cmocka_unit_test(counters_wrap),
         cmocka_unit_test(long_gaps_are_filled_up_to_the_limit),
+        cmocka_unit_test(a_long_gap_may_follow_the_first_packet),
         cmocka_unit_test(packets_that_come_too_late_stay_lost),
         cmocka_unit_test(another_sender_does_not_take_over),
         cmocka_unit_test(jumps_cannot_make_endless_zeros),
