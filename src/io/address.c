@@ -45,8 +45,8 @@ static chl_status parse_network(const char *rest, chl_address *address, chl_erro
     memcpy(address->host, host, length);
 
     char *end;
-const long port = strtol(colon + 1, &end, 10);
-if (*end == '/')
+    const long port = strtol(colon + 1, &end, 10);
+    if (*end == '/')
         end++;
     if (!isdigit((unsigned char)colon[1]) || port < 1 || port > UINT16_MAX || (*end && *end != '?'))
         return chl_fail(error, CHL_INVALID, "expected a port from 1 to 65535, found \"%s\"",

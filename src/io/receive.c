@@ -118,12 +118,12 @@ static chl_status create(const void *planned, chl_context *context, void **state
     *self = (receiver){config, context, config->early, .counted = config->counted};
     self->intake.stopping = is_stopping;
     self->intake.asker = context;
-    const chl_reassembly_limits limits = limits_of(config);
-    CHL_TRY(chl_reassembler_open(&config->form, &limits, &self->reassembler, error));
-    self->reassembler->streams = config->streams;
     if (!self->intake.feed)
         CHL_TRY(chl_feed_open(&config->address, config->protocol, config->buffer,
                               &self->intake.feed, error));
+    const chl_reassembly_limits limits = limits_of(config);
+    CHL_TRY(chl_reassembler_open(&config->form, &limits, &self->reassembler, error));
+    self->reassembler->streams = config->streams;
     const bool four = config->layout == CHL_DCA1000_LANES4 || config->layout == CHL_DCA1000_OFFSET4;
     return chl_sensor_open(&config->sensor, four ? 4 : 2, (int)config->bits, context, &self->sensor,
                            error);
@@ -184,7 +184,7 @@ static struct timespec start_of(const receiver *self) {
     if (!first->seconds)
         return self->posix;
     const double rate_hz = reassembler->streams.clock.rate_hz;
-    const double nanoseconds = !first->in_samples ? (double)(first->stamp / 1000)
+    const double nanoseconds = !first->in_samples ? floor((double)first->stamp / 1000)
                                : rate_hz          ? (double)first->stamp / rate_hz * 1e9
                                                   : 0;
     return (struct timespec){first->seconds +

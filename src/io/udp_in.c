@@ -16,9 +16,14 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 
 #define BATCH 32
 #define WRAP UINT32_MAX /* as an entry's size: the next one is at the ring's start */
@@ -232,6 +237,13 @@ static chl_status start(chl_udp_in *self, chl_error *error) {
     return CHL_OK;
 }
 
+/* A page fault can take longer than the socket's buffer lasts. Making all the pages can take a
+ * second, so it is done once the thread is already receiving. Linux before 5.14 refuses. */
+static void prefault(const chl_udp_in *self) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = (uintptr_t)self->ring % page;
+    madvise(self->ring - lead, lead + self->ring_bytes, MADV_POPULATE_WRITE);
+}
+
 chl_status chl_udp_in_open(const chl_address *address, size_t ring_bytes, bool merge,
                            chl_udp_in **udp, chl_error *error) {
     chl_udp_in *self = *udp = chl_alloc(1, sizeof *self, error);
@@ -248,12 +260,11 @@ chl_status chl_udp_in_open(const chl_address *address, size_t ring_bytes, bool m
     self->ring_bytes = chl_round_up(ring_bytes, CHL_UDP_MIN_RING);
     if (!(self->ring = chl_alloc(self->ring_bytes, 1, error)))
         return CHL_FAILED;
-    /* A page fault can take longer than the socket's buffer lasts. */
-    for (size_t at = 0; at < self->ring_bytes; at += 4 * CHL_KIB)
-        self->ring[at] = 0;
     CHL_TRY(chl_socket_bind(address, &self->socket, error));
     tune(self, merge);
-    return start(self, error);
+    CHL_TRY(start(self, error));
+    prefault(self);
+    return CHL_OK;
 }
 
 static void await(chl_udp_in *self, size_t at, double wait_s) {

@@ -121,9 +121,12 @@ static chl_status look_ahead(chl_receive_config *config, chl_report *report, chl
     if (live && !(difi && config->counted))
         return CHL_OK;
     chl_feed *feed;
-const chl_status status = chl_feed_open(&config->address, config->protocol, config->buffer, &feed, error);
-intake->feed = feed;
-CHL_TRY(status);
+    const chl_status status =
+        chl_feed_open(&config->address, config->protocol, config->buffer, &feed, error);
+    intake->feed = feed;
+    CHL_TRY(status);
+    if (live)
+        chl_notice(report, "listening on %.400s to learn its channels", config->input);
     if (difi)
         CHL_TRY(chl_intake_census(intake, config->buffer, &config->streams, error));
     else if (!intake->port)

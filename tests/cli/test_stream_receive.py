@@ -28,6 +28,7 @@ def listening(chirpline, protocol, *words, host="127.0.0.1"):
     ):
         wait_until(process, lambda: socket_row("udp6" if six else "udp", port))
         sender.connect((host, port))
+        assert b"listening on" in process.stderr.readline()
         yield process, sender
 
 
@@ -63,7 +64,10 @@ def test_a_pipeline_takes_one_stream_unless_told(chirpline):
     source = f"{{type: receive, input: 'udp://127.0.0.1:{port}', protocol: difi, idle_timeout: 0}}"
     text = f"stages: {{a: {source}, b: {{type: record, output: run.sigmf-meta}}}}"
     (chirpline.folder / "p.yaml").write_text(text)
-    with socket.socket(type=socket.SOCK_DGRAM) as sender, started(chirpline, "run", "p.yaml", "--json") as process:
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as sender,
+        started(chirpline, "run", "p.yaml", "--json") as process,
+    ):
         wait_until(process, lambda: socket_row("udp", port))
         chirpline("run", "p.yaml", "--check")  # which would fail if it bound the port
         assert "another program has that port" in chirpline.refuses("run", "p.yaml")
