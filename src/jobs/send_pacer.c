@@ -10,10 +10,15 @@
 #define LONGEST_SLEEP_S 0.02 /* between looks at whether the run is stopping */
 #define SHORTEST_SLEEP_S 10e-6
 
-/* After a delay, packets go this many times faster than the stream. Since sleeps overshoot, a
- * little may go at once: the larger of these two, which a receiver's buffer holds. */
+/* After a delay, packets go twice as fast as the stream. A fast stream's receiver has less to
+ * spare, so the extra is at most the larger of a rate and a fraction. */
 #define CATCH_UP 2.0
-#define BURST_S 500e-6
+#define EXTRA_BYTES_PER_S 250e6
+#define EXTRA_FRACTION 0.15
+
+/* Since sleeps overshoot, a little may go at once: the larger of these, which a receiver's buffer
+ * holds. */
+#define BURST_S 250e-6
 #define BURST_BYTES 32768.0
 
 /* When something else keeps the time, its clock may run faster than ours, and its frames may come
@@ -48,7 +53,8 @@ void chl_pacer_begin(chl_pacer *self, double time_s, double duration_s) {
 
 void chl_pacer_wait(chl_pacer *self, double offset_s, double duration_s, size_t bytes) {
     const double due_s = self->start_s + self->share * offset_s;
-    double now_s, cost_s = duration_s / CATCH_UP;
+    const double extra = fmax(EXTRA_BYTES_PER_S * duration_s / (double)bytes, EXTRA_FRACTION);
+    double now_s, cost_s = duration_s / fmin(1 + extra, CATCH_UP);
     bool stopping;
     for (;;) {
         /* A run that is stopping still sends what it has, but need not take its time. */
@@ -65,7 +71,7 @@ void chl_pacer_wait(chl_pacer *self, double offset_s, double duration_s, size_t 
     } else {
         chl_histogram_add(&self->errors, fabs(now_s - due_s));
     }
-    const double burst_s = fmax(BURST_S / CATCH_UP, cost_s * BURST_BYTES / (double)bytes);
+    const double burst_s = fmax(BURST_S, cost_s * BURST_BYTES / (double)bytes);
     self->free_s = fmax(self->free_s, now_s - burst_s) + cost_s;
 }
 

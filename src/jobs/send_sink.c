@@ -6,10 +6,12 @@
 #include "io/outlet.h"
 #include "io/quantise.h"
 #include "jobs/send_pacer.h"
+#include "jobs/send_relay.h"
 #include "jobs/send_signal.h"
 #include "jobs/stage_send.h"
 #include "radar/radar.h"
 
+#include <sched.h>
 #include <string.h>
 
 #define BATCH_S 100e-6       /* of the stream, that may leave at once */
@@ -17,6 +19,11 @@
 #define HEADROOM 4.0         /* over the first frame, when that must choose the scale */
 #define ASSUMED_RATE_HZ (CHL_GENTLE_RATE / 4) /* of all channels together */
 #define LONGEST_CAPTURE_S 4e9                 /* what pcap's clock holds */
+
+/* From this many bytes a second, and with cores to spare, encoding and sending get a thread each.
+ */
+#define SHARED_RATE 1e9
+enum { SHARED_CORES = 4 };
 
 enum { IPV4_PACKET_BYTES = 1472, IPV6_PACKET_BYTES = 1452, DIFI_PAYLOAD_BYTES = 1440 };
 
@@ -41,7 +48,11 @@ typedef struct sender {
     int64_t frame_row; /* where it starts, among the rows sent and dropped */
     double frame_s, step_s;
     double first_s, last_s; /* on chl_now_s */
-    chl_packet_batch batch;
+    double packet_s;
+    int batch_packets;
+    chl_relay relay;
+    double offsets_s[CHL_RUNNERS]; /* of each batch's first packet, in the frame */
+    chl_packet_batch batches[CHL_RUNNERS];
 } sender;
 
 /* For DCA1000 and DIFI, what real devices send. */
@@ -160,45 +171,70 @@ static void choose_scale(sender *self, const chl_array *samples) {
         &self->plan->port, encoder->scale ? encoder->scale : 1, packing->bits);
 }
 
-static chl_status send_batch(sender *self, double offset_s, double packet_s, chl_error *error) {
-    chl_packet_batch *batch = &self->batch;
+static chl_status fill_batch(void *user, int runner, bool *more, chl_error *error) {
+    sender *self = user;
+    chl_encoder *encoder = &self->encoder;
+    chl_packet_batch *batch = &self->batches[runner];
+    const int64_t start_us = encoder->signal.start_s * 1000000 + encoder->signal.start_ps / 1000000;
+    for (batch->used = batch->count = 0; batch->count < self->batch_packets; batch->count++) {
+        size_t bytes;
+        CHL_TRY(chl_encoder_next(encoder, batch->bytes + batch->used, &bytes, error));
+        if (!(*more = bytes > 0))
+            break;
+        const double offset_s =
+            chl_larger(encoder->row - (double)self->frame_row, 0) * self->step_s;
+        if (!batch->count)
+            self->offsets_s[runner] = offset_s;
+        batch->times_us[batch->count] =
+            start_us + (int64_t)(1e6 * fmin(self->frame_s + offset_s, LONGEST_CAPTURE_S));
+        batch->sizes[batch->count] = (uint32_t)bytes;
+        batch->used += bytes;
+    }
+    return CHL_OK;
+}
+
+static chl_status send_batch(void *user, int runner, bool *more, chl_error *error) {
+    sender *self = user;
+    const chl_packet_batch *batch = &self->batches[runner];
+    if (!batch->count)
+        return CHL_OK;
     if (self->waits)
-        chl_pacer_wait(&self->pacer, offset_s, batch->count * packet_s, batch->used);
+        chl_pacer_wait(&self->pacer, self->offsets_s[runner], batch->count * self->packet_s,
+                       batch->used);
     if (!self->bytes)
         self->first_s = chl_now_s();
     CHL_TRY(chl_outlet_send(&self->outlet, batch, error));
     self->last_s = chl_now_s();
     self->bytes += (int64_t)batch->used;
-    batch->used = batch->count = 0;
+    *more = !self->outlet.abandoned;
     return CHL_OK;
 }
 
-/* Sends all the packets that the encoder can make. */
-static chl_status drain(sender *self, chl_error *error) {
-    const chl_encoder *encoder = &self->encoder;
-    chl_packet_batch *batch = &self->batch;
-    const int64_t start_us = encoder->signal.start_s * 1000000 + encoder->signal.start_ps / 1000000;
-    const double packet_s = rows_per_packet(self->plan) * self->step_s;
-    const double most = self->waits ? BATCH_S / packet_s : INFINITY;
-    double first_offset_s = 0;
-    for (size_t bytes = 1; bytes && !self->outlet.abandoned;) {
-        CHL_TRY(chl_encoder_next(&self->encoder, batch->bytes + batch->used, &bytes, error));
-        if (bytes) {
-            const double offset_s =
-                chl_larger(encoder->row - (double)self->frame_row, 0) * self->step_s;
-            if (!batch->count)
-                first_offset_s = offset_s;
-            batch->times_us[batch->count] =
-                start_us + (int64_t)(1e6 * fmin(self->frame_s + offset_s, LONGEST_CAPTURE_S));
-            batch->sizes[batch->count++] = (uint32_t)bytes;
-            batch->used += bytes;
-        }
-        const bool full = batch->count + 1 > most || batch->count == CHL_BATCH_PACKETS ||
-                          batch->used + self->plan->packets.packet_bytes > CHL_BATCH_BYTES;
-        if (batch->count && (full || !bytes))
-            CHL_TRY(send_batch(self, first_offset_s, packet_s, error));
-    }
-    return CHL_OK;
+static bool wants_two_threads(const sender *self) {
+    cpu_set_t cores;
+    if (self->plan->config->send_threads)
+        return self->plan->config->send_threads > 1;
+    return (!self->waits ||
+            (double)self->plan->packets.packet_bytes > SHARED_RATE * self->packet_s) &&
+           !sched_getaffinity(0, sizeof cores, &cores) && CPU_COUNT(&cores) >= SHARED_CORES;
+}
+
+/* Sizes the batches of the frame in hand. */
+static void choose_batches(sender *self) {
+    const int64_t bytes = (int64_t)self->plan->packets.packet_bytes;
+    const int64_t run = CHL_MAX_DATAGRAM / bytes; /* that the kernel takes as one */
+    self->packet_s = rows_per_packet(self->plan) * self->step_s;
+    const double timely =
+        self->waits ? fmin(BATCH_S / self->packet_s, CHL_BATCH_PACKETS) : CHL_BATCH_PACKETS;
+    const int64_t count = chl_clamp((int64_t)timely, 1, (int64_t)CHL_BATCH_BYTES / bytes);
+    self->batch_packets = (int)(count > 2 * run ? count / run * run : count);
+    if (self->relay.user)
+        return;
+    self->relay.fill = fill_batch;
+    self->relay.deliver = send_batch;
+    self->relay.user = self;
+    if (wants_two_threads(self))
+        chl_relay_share(&self->relay);
 }
 
 static void warn_of_clipping(sender *self) {
@@ -241,8 +277,9 @@ static chl_status execute(void *state, chl_context *context, const chl_frame *in
     }
     if (self->waits)
         chl_pacer_begin(&self->pacer, self->frame_s, (double)samples->rows * self->step_s);
+    choose_batches(self);
     chl_encoder_take(&self->encoder, samples, missing);
-    CHL_TRY(drain(self, error));
+    CHL_TRY(chl_relay_run(&self->relay, error));
     warn_of_clipping(self);
     if (self->outlet.abandoned || self->rows == self->most_rows)
         chl_context_stop(context);
@@ -256,7 +293,8 @@ static chl_status flush(void *state, chl_error *error) {
     sender *self = state;
     chl_encoder_end(&self->encoder);
     self->waits = false; /* the last frame's time is up, and other stages may have taken more */
-    CHL_TRY(drain(self, error));
+    if (self->relay.user)
+        CHL_TRY(chl_relay_run(&self->relay, error));
     warn_of_clipping(self);
     if (self->encoder.tally.padded)
         chl_context_warnf(
@@ -298,6 +336,7 @@ static void report(void *state, chl_results *results) {
          self->row_s > 0 ? (double)(self->rows + self->dropped_rows) * self->row_s : NAN},
         {"scale", self->encoder.scale ? self->encoder.scale : 1},
         {"clipped_values", (double)tally->clipped},
+        {"threads", self->relay.shared ? 2 : 1},
         {"refusals", (double)self->outlet.refused},
     };
     chl_results_text(results, "output", self->plan->config->output);
@@ -315,6 +354,7 @@ static void report(void *state, chl_results *results) {
 
 static void destroy(void *state) {
     sender *self = state;
+    chl_relay_close(&self->relay);
     chl_outlet_close(&self->outlet);
     chl_encoder_close(&self->encoder);
     chl_free(self);

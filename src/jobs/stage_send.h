@@ -11,7 +11,7 @@ typedef struct chl_send_config {
     chl_protocol protocol;
     chl_dca1000_layout layout;
     int raw_format; /* 0 for auto, or 1 + a chl_packing_format */
-    int64_t bits, chirps_per_group, packet_bytes, stream_id, port;
+    int64_t bits, chirps_per_group, packet_bytes, stream_id, port, send_threads;
     double scale, speed, sample_rate_hz;
     bool no_offload;
     chl_address address; /* `output`, parsed */

@@ -215,6 +215,19 @@ def test_no_listener_is_a_warning(chirpline, count):
     assert "nobody is listening" in result["warnings"][0]
 
 
+def test_two_threads_send_the_same_packets(chirpline):
+    samples = wire.noise(500000, 2, bits=12)
+    source = recording(chirpline, samples, datetime="2025-01-01T00:00:00Z")
+    words = "--bits", 12, "--frame-rows", 150001, "--send-threads"
+    (one, _), (two, result) = (capture(chirpline, source, "difi", *words, n) for n in (1, 2))
+    assert (two, result["threads"]) == (one, 2)
+    for row in 1000, 60000:  # in the first thread's batch, and in the second's
+        wide = samples.copy()
+        wide[row] = 2048
+        refusal = recording(chirpline, wide), "out.pcap", "--protocol=difi", *words, 2
+        assert f"in row {row}," in chirpline.refuses("replay", *refusal)
+
+
 def test_repeats_run_on_as_one_stream(chirpline):
     samples = wire.noise(1000)
     packets, _ = capture(chirpline, recording(chirpline, samples), "difi", "--repeat", 3)
@@ -267,7 +280,14 @@ def test_tcp_can_wait_for_its_reader(chirpline):
 def test_a_fifo_ends_when_it_is_closed(chirpline):
     samples = wire.noise(1000)
     os.mkfifo(chirpline.folder / "pipe")
-    process = start(chirpline, recording(chirpline, samples), "pipe", "--protocol=raw", "--loop")
+    process = start(
+        chirpline,
+        recording(chirpline, samples),
+        "pipe",
+        "--protocol=raw",
+        "--loop",
+        "--send-threads=2",
+    )
     with open(chirpline.folder / "pipe", "rb") as pipe:
         assert pipe.read(4000) == samples.tobytes()
     assert finish(process)["reader_left"]
