@@ -61,25 +61,25 @@ chl_status chl_pipeline_create(const chl_options *options, chl_report *report,
                                chl_pipeline **pipeline, chl_error *error);
 
 /* Opens a stage with a copy of `options`, which may hold settings that are not its own. */
-chl_status chl_pipeline_add(chl_pipeline *pipeline, const char *name, const chl_stage_type *type,
+chl_status chl_pipeline_add(chl_pipeline *self, const char *name, const chl_stage_type *type,
                             const chl_options *options, const chl_placement *placement,
                             chl_error *error);
 
 /* `edge` is between stages, numbered as they were added. */
-chl_status chl_pipeline_link(chl_pipeline *pipeline, chl_edge edge, chl_error *error);
+chl_status chl_pipeline_link(chl_pipeline *self, chl_edge edge, chl_error *error);
 
 /* Does every check that needs nothing to be started, and chooses the batch. */
-chl_status chl_pipeline_compile(chl_pipeline *pipeline, chl_error *error);
+chl_status chl_pipeline_compile(chl_pipeline *self, chl_error *error);
 
 /* Adds to `result` what the compiled pipeline is. */
-void chl_pipeline_describe(const chl_pipeline *pipeline, json_t *result);
+void chl_pipeline_describe(const chl_pipeline *self, json_t *result);
 
 /* Runs it, and adds that and what it did: elapsed_s, frames, stages, links, results and so on. A
  * signal ends it cleanly. */
-chl_status chl_pipeline_run(chl_pipeline *pipeline, json_t *result, chl_error *error);
+chl_status chl_pipeline_run(chl_pipeline *self, json_t *result, chl_error *error);
 
 /* Accepts NULL. */
-void chl_pipeline_destroy(chl_pipeline *pipeline);
+void chl_pipeline_destroy(chl_pipeline *self);
 
 /* All of that for stages in a row, each named after its type, with blocking links of `depth`
  * frames. Each takes what it knows from `options`. Unless that has a `device`, all is on the CPU.

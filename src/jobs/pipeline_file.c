@@ -171,7 +171,7 @@ static chl_status read_group(reader *self, const chl_node *node, const char *nam
     const int index = chl_text_same_name(name, "main") ? 0 : pipeline->graph.group_count;
     if (index == CHL_MAX_GROUPS)
         return chl_node_refuse(node, NULL, error, "there are at most %d groups", CHL_MAX_GROUPS);
-    if (chl_check_name(name, error) != CHL_OK) {
+    if (node && chl_check_name(name, error) != CHL_OK) {
         chl_error_prefix(error, "%s:%d", node->file, node->line);
         return CHL_INVALID;
     }

@@ -6,9 +6,9 @@
 
 /* Outputs are each stage's `output`, and the settings `trace` and `graph`. Inputs are the stages'
  * other paths, and the setting `pipeline`. */
-chl_status chl_pipeline_check_outputs(const chl_pipeline *pipeline, chl_error *error);
+chl_status chl_pipeline_check_outputs(const chl_pipeline *self, chl_error *error);
 
 /* Whether one of those outputs is "-". */
-bool chl_pipeline_uses_stdout(const chl_pipeline *pipeline);
+bool chl_pipeline_uses_stdout(const chl_pipeline *self);
 
 #endif

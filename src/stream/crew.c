@@ -115,7 +115,7 @@ static void serve(const chl_worker *self, chl_actor *actor) {
     const double now_s = actor->step->kind == CHL_STEP_SOURCE ? chl_now_s() : firing->made_s;
     chl_executor_lock(executor);
     chl_flow_end(actor, firing, status, &error, now_s);
-    chl_flow_settle(executor, now_s);
+    chl_settle(executor, now_s);
 }
 
 static chl_actor *most_urgent(const chl_crew *crew) {
@@ -189,7 +189,7 @@ static void arrive(chl_executor *executor) {
     executor->start_s = chl_now_s();
     if (executor->settings.trace)
         chl_trace_start(executor->settings.trace, executor->start_s);
-    chl_flow_settle(executor, executor->start_s);
+    chl_settle(executor, executor->start_s);
     chl_crews_call(executor);
 }
 

@@ -2,27 +2,33 @@
 #include "stream/port.h"
 #include "stream/runtime.h"
 
-chl_status chl_fire_steps(chl_actor *actor, chl_firing *firing, chl_error *error) {
-    const chl_frame *in = actor->step->input_count ? firing->inputs : NULL;
-    for (chl_actor *at = actor; at; in = at->outputs, at = at->next) {
-        if (at->step->kind != CHL_STEP_SOURCE) {
-            for (int port = 0; port < at->step->output_count; port++)
-                at->outputs[port] = chl_ring_frame(
-                    &at->rings[port], at->next ? at->rings[port].slots : firing->out[port]);
-            at->virtual_s = in ? in->due_s : 0;
-        }
-        CHL_TRY(chl_instance_prepare(&at->instance, in, at->step->output_count ? at->outputs : NULL,
-                                     firing->set, error));
-        if (at->gpu_sets)
-            at->gpu_sets[firing->set].rows = chl_rows_of(at->step->output_count ? at->outputs : in);
+static chl_status prepare(chl_actor *actor, const chl_frame *in, const chl_firing *firing,
+                          chl_error *error) {
+    const chl_step *step = actor->step;
+    if (step->kind != CHL_STEP_SOURCE) {
+        for (int port = 0; port < step->output_count; port++)
+            actor->outputs[port] = chl_ring_frame(
+                &actor->rings[port], actor->next ? actor->rings[port].slots : firing->out[port]);
+        actor->virtual_s = in->due_s;
     }
-    const chl_step *last = actor->last->step;
-    for (int port = 0; port < last->output_count; port++)
-        firing->out[port]->frame = actor->last->outputs[port];
-    if (actor->step->stage.on_gpu)
+    CHL_TRY(chl_instance_prepare(&actor->instance, step->input_count ? in : NULL,
+                                 step->output_count ? actor->outputs : NULL, firing->set, error));
+    if (actor->gpu_sets)
+        actor->gpu_sets[firing->set].rows = chl_rows_of(step->output_count ? actor->outputs : in);
+    for (int port = 0; port < step->output_count && !actor->next; port++)
+        firing->out[port]->frame = actor->outputs[port];
+    return CHL_OK;
+}
+
+chl_status chl_fire_steps(chl_actor *actor, chl_firing *firing, chl_error *error) {
+    const chl_step *step = actor->step;
+    CHL_TRY(prepare(actor, firing->inputs, firing, error));
+    for (chl_actor *at = actor; at->next; at = at->next)
+        CHL_TRY(prepare(at->next, at->outputs, firing, error));
+    if (step->stage.on_gpu)
         return chl_gpu_run_enqueue(actor, firing, error);
-    return chl_instance_execute(&actor->instance, actor->step->input_count ? firing->inputs : NULL,
-                                last->output_count ? actor->outputs : NULL, firing->set, NULL,
+    return chl_instance_execute(&actor->instance, step->input_count ? firing->inputs : NULL,
+                                step->output_count ? actor->outputs : NULL, firing->set, NULL,
                                 error);
 }
 

@@ -187,7 +187,7 @@ void *chl_gpu_run_watch(void *argument) {
             actor->firings[set].made = false;
         }
         complete(actor, &actor->firings[set], services_s, now_s);
-        chl_flow_settle(executor, now_s);
+        chl_settle(executor, now_s);
         chl_crews_call(executor);
     }
 }

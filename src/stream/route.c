@@ -104,11 +104,14 @@ int chl_route(chl_schedule *schedule, chl_edge edge, const chl_step *consumer) {
 /* Marks the steps that `start` leads to, or that lead to it, without feedback. */
 static void reach(const chl_schedule *schedule, int start, bool forwards, bool *reached) {
     reached[start] = true;
-    for (int i = 0; i < schedule->link_count; i++) {
-        const chl_edge *edge = &schedule->links[i].edge;
-        const int near = forwards ? edge->from : edge->to, far = forwards ? edge->to : edge->from;
-        if (near == start && edge->policy != CHL_FEEDBACK && !reached[far])
-            reach(schedule, far, forwards, reached);
+    for (bool more = true; more;) {
+        more = false;
+        for (int i = 0; i < schedule->link_count; i++) {
+            const chl_edge *edge = &schedule->links[i].edge;
+            const int near = forwards ? edge->from : edge->to, far = forwards ? edge->to : edge->from;
+            if (reached[near] && !reached[far] && edge->policy != CHL_FEEDBACK)
+                more = reached[far] = true;
+        }
     }
 }
 

@@ -5,7 +5,9 @@
  * outputs, so that nothing that it then does has to wait. A thread of its crew fires it. On a GPU,
  * firing only enqueues: the run's watcher thread waits for the GPU, and completes the firing.
  *
- *   flow.c     what is ready, and how frames move from queue to queue
+ *   queue.c    the frames on a link
+ *   ready.c    which actors can start, and which have finished
+ *   flow.c     what a firing takes and gives back
  *   crew.c     threads: picking by priority, sleeping, privileges
  *   services.c what stages ask of it: loops, the clock, warnings
  *   fire.c     the work of one firing
@@ -114,14 +116,14 @@ struct chl_actor {
     int worker; /* its firing's, among the helpers */
 
     bool ready, running, finished;
-    bool ended;                      /* it has made its last frame, or failed */
-    bool wanted;                     /* its frames can still reach a leaf */
-    bool awaits_quiet;               /* it goes on only when nothing else can */
-    bool had_quiet;                  /* and that has happened */
-    double ready_s;                  /* since when */
-    int64_t begun, done;             /* firings; those between are running, or on the GPU */
-    _Atomic int64_t enqueued;        /* firings that its watcher may wait for */
-    int64_t floor; /* no frame that it has yet to pass on has a lower sequence number */
+    bool ended;               /* it has made its last frame, or failed */
+    bool wanted;              /* its frames can still reach a leaf */
+    bool awaits_quiet;        /* it goes on only when nothing else can */
+    bool had_quiet;           /* and that has happened */
+    double ready_s;           /* since when */
+    int64_t begun, done;      /* firings; those between are running, or on the GPU */
+    _Atomic int64_t enqueued; /* firings that its watcher may wait for */
+    int64_t floor;            /* no frame that it has yet to pass on has a lower sequence number */
     int64_t expected[CHL_MAX_PORTS]; /* sequence numbers */
     chl_firing *firings;             /* one for each set */
     chl_slot *kept_in, *kept_out;
@@ -166,13 +168,41 @@ struct chl_executor {
     chl_error error;
 };
 
-/* flow.c. All are called with the lock. */
+/* queue.c. These, and those of the next two files, are called with the lock. */
+
+static inline chl_slot *chl_queue_peek(const chl_queue *queue) {
+    return queue->count ? queue->slots[queue->head] : NULL;
+}
+
+static inline bool chl_queue_drives(const chl_queue *queue) {
+    return chl_policy_drives(queue->link->edge.policy);
+}
+
+void chl_queue_reset(const chl_executor *executor, chl_queue *queue);
+
+/* Offers it a frame. If it blocks, the room was reserved when the frame was begun. */
+void chl_queue_deliver(chl_queue *queue, chl_slot *slot, double now_s);
+
+/* A frame that is taken keeps its room until it is let go. */
+chl_slot *chl_queue_pop(chl_queue *queue);
+void chl_queue_let_go(chl_queue *queue, chl_slot *slot);
+
+/* Both, for a frame that is counted as unmatched. */
+void chl_queue_discard(chl_queue *queue);
+
+void chl_queue_make_current(chl_queue *queue, chl_slot *slot);
+
+/* ready.c */
+
+/* Finds what has become ready or has finished, by `now_s`. */
+void chl_settle(chl_executor *executor, double now_s);
+
+void chl_find_wanted(chl_executor *executor);
+
+/* flow.c */
 
 /* Makes the queues and actors ready for a new stream. */
 void chl_flow_reset(chl_executor *executor);
-
-/* Finds what has become ready or has finished, by `now_s`. */
-void chl_flow_settle(chl_executor *executor, double now_s);
 
 /* Takes a ready actor's inputs and reserves its outputs. */
 chl_firing *chl_flow_begin(chl_actor *actor);

@@ -83,7 +83,13 @@ def test_files_as_people_save_them(chirpline, tmp_path):
 
 
 def test_overrides(chirpline, write):
-    sets = "scale.factor=3", "source.rows=4", "frames=5", "groups.main.workers=3", "source.period_s="
+    sets = (
+        "scale.factor=3",
+        "source.rows=4",
+        "frames=5",
+        "groups.main.workers=3",
+        "source.period_s=",
+    )
     done = chirpline.json("run", write(ROW), "--unpaced", *(f"--set={line}" for line in sets))
     assert done["results"]["digest"]["crc32"] == crc(3 * ramp(20))
     assert done["groups"]["main"]["workers"] == 3
@@ -101,7 +107,10 @@ JOINED = "links: [a -> add.a, b -> add.b, add -> digest]\n"
         (SOURCES % "period_s: 1" + JOINED, "add: its inputs differ in rate"),
         (SOURCES % "" + "links: [a -> add -> digest, b -> digest]", "add.b is not wired"),
         (SOURCES % "" + "links: [a -> add -> digest, a -> add.b]", "output b.out is not wired"),
-        (SOURCES % "" + "links: [a -> add.c]", r"p.yaml:6: add has no input called \"c\"; it has a\|b"),
+        (
+            SOURCES % "" + "links: [a -> add.c]",
+            r"p.yaml:6: add has no input called \"c\"; it has a\|b",
+        ),
         (SOURCES % "" + "links: [a -> addd]", "did you mean add"),
         (SOURCES % "" + "links: [digest -> add]", "digest has no output"),
         (SOURCES % "" + "links: [a add]", "joined by ->"),
@@ -112,7 +121,10 @@ JOINED = "links: [a -> add.a, b -> add.b, add -> digest]\n"
         (SOURCES % "rows: 0", "p.yaml:3: rows: expected 1 to"),
         (SOURCES % "group: fast", 'p.yaml:3: b: there is no group called "fast"'),
         (SOURCES % "device: cuda", "a generate stage cannot run on a GPU"),
-        ("stages: {generate: , add: , scale: }\nlinks: [generate -> add -> scale -> add.b]", "cycle"),
+        (
+            "stages: {generate: , add: , scale: }\nlinks: [generate -> add -> scale -> add.b]",
+            "cycle",
+        ),
         ("stages: {a: {type: fokus}}", "did you mean focus"),
         ('stages: {"a b": {type: generate}}', "expected a name"),
         ("stages: [generate, digest]", "found a list"),
@@ -161,10 +173,13 @@ def test_checking_starts_nothing(chirpline, write, tmp_path):
 
 def test_graphviz_draws_the_graph(chirpline):
     dot = chirpline("run", ROOT / "examples/loop.pipeline.yaml", "--graph", "-").stdout
-    assert dot.startswith("digraph") and dot.endswith("}\n")
+    assert dot.startswith("digraph")
+    assert dot.endswith("}\n")
     if not shutil.which("dot"):
         pytest.skip("Graphviz is not installed")
-    plain = subprocess.run(["dot", "-Tplain"], input=dot, text=True, capture_output=True, check=True)
+    plain = subprocess.run(
+        ["dot", "-Tplain"], input=dot, text=True, capture_output=True, check=True
+    )
     edges = {tuple(line.split()[1:3]) for line in plain.stdout.splitlines() if line[:4] == "edge"}
     assert len(edges) == 5
     assert {("sum", "sum"), ("source", "residue")} < edges
@@ -175,7 +190,8 @@ def test_a_slow_stage_is_counted_in_the_summary_and_the_trace(chirpline, write, 
     deadline_s: 0.01
     threads: 3
     stages: {generate: {period_s: 0.001, frames: 60}, delay: {seconds: 0.02}, digest: , discard: }
-    links: [{from: generate, to: delay, policy: drop, depth: 1}, delay -> digest, generate -> discard]
+    links: [{from: generate, to: delay, policy: drop, depth: 1},
+            delay -> digest, generate -> discard]
     """
     done = chirpline.json("run", write(text), "--trace", "t.json")
     taken, dropped = done["results"]["digest"]["frames"], done["dropped_frames"]

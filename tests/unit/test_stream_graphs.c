@@ -114,8 +114,8 @@ static void try_graph(uint64_t seed) {
     require(rig_run(self.rig) == CHL_OK, "seed %d: %s", (int)seed, last_error.message);
     for (int i = 0; i < self.count; i++)
         require(seen[i].count < 0 ||
-                    (seen[i].rows == self.rows &&
-                     !memcmp(seen[i].values, self.nodes[i].values, sizeof(float) * (size_t)self.rows)),
+                    (seen[i].rows == self.rows && !memcmp(seen[i].values, self.nodes[i].values,
+                                                          sizeof(float) * (size_t)self.rows)),
                 "seed %d: node %d differs", (int)seed, i);
     assert_near(rig_number(self.rig, "unmatched_frames"), 0, 0);
 }

@@ -1,0 +1,233 @@
+/* Which actors can start, and which have finished. */
+#include "core/numeric.h"
+#include "stream/runtime.h"
+
+static bool is_busy(const chl_actor *actor) {
+    return actor->ready || actor->begun > actor->done;
+}
+
+/* Whether all that a feedback link's consumer has sent round has come back, or has been lost. */
+static bool loop_is_empty(const chl_executor *executor, const chl_link *link) {
+    for (int i = 0; i < executor->schedule->step_count; i++) {
+        const chl_actor *actor = &executor->actors[i];
+        if (!link->loop[i] || actor->step->follows)
+            continue;
+        if (is_busy(actor) || actor->kept_in)
+            return false;
+        for (int port = 0; port < actor->step->input_count; port++) {
+            const chl_queue *queue = actor->in[port];
+            if (queue->count && chl_queue_drives(queue) && link->loop[queue->link->edge.from])
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Under the virtual clock, the latest frame is the last that is due by `due_s`. To know it, a later
+ * one must have come. If that depends on this very firing, the whole pipeline falls quiet first,
+ * and always in the same state. */
+static bool has_latest(chl_actor *actor, chl_queue *queue, double due_s) {
+    const double slack_s = 1e-9 + 1e-12 * due_s;
+    while (queue->count && chl_queue_peek(queue)->frame.due_s <= due_s + slack_s) {
+        queue->held--;
+        chl_queue_make_current(queue, chl_queue_pop(queue));
+    }
+    actor->awaits_quiet = !queue->count && !queue->from->finished && !actor->had_quiet;
+    return !actor->awaits_quiet;
+}
+
+/* The lowest sequence number that an idle actor can still make. It passes frames that were dropped
+ * on the way, so that a join need not wait for a later one to learn of them. */
+static int64_t find_floor(const chl_actor *actor) {
+    if (actor->step->kind == CHL_STEP_SOURCE || actor->step->kind == CHL_STEP_REFRAME)
+        return actor->reframer.sequence;
+    int64_t floor = 0;
+    for (int port = 0; port < actor->step->input_count; port++) {
+        const chl_queue *queue = actor->in[port];
+        if (chl_queue_drives(queue))
+            floor = chl_max(floor, queue->count ? chl_queue_peek(queue)->frame.sequence : queue->from->floor);
+    }
+    return floor;
+}
+
+/* Leaves out a frame that a join's other inputs have passed. Returns whether there was one. */
+static bool align(chl_actor *actor) {
+    const int64_t newest = find_floor(actor);
+    for (int port = 0; port < actor->step->input_count; port++) {
+        chl_queue *queue = actor->in[port];
+        if (chl_queue_drives(queue) && queue->count && chl_queue_peek(queue)->frame.sequence < newest) {
+            chl_queue_discard(queue);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_tail(const chl_actor *actor) {
+    return actor->step->kind == CHL_STEP_REFRAME && actor->executor->status == CHL_OK &&
+           chl_reframer_has_tail(&actor->reframer, actor->step->layout.region);
+}
+
+/* Also notes the end of its stream. */
+static bool has_inputs(chl_actor *actor) {
+    const chl_executor *executor = actor->executor;
+    const int count = actor->step->input_count;
+    bool all = true;
+    for (int port = 0; port < count && !actor->kept_in; port++) {
+        const chl_queue *queue = actor->in[port];
+        if (!chl_queue_drives(queue) || queue->count || (queue->from->finished && has_tail(actor)))
+            continue;
+        actor->ended |= queue->from->finished;
+        all = false;
+    }
+    for (int port = 0; port < count && all; port++) {
+        chl_queue *queue = actor->in[port];
+        const chl_link *link = queue->link;
+        if (link->edge.policy == CHL_FEEDBACK && (link->edge.exact || !executor->settings.paced))
+            all = loop_is_empty(executor, link);
+        else if (link->edge.policy == CHL_LATEST && queue->blocks)
+            all =
+                has_latest(actor, queue,
+                           actor->step->kind == CHL_STEP_SOURCE ? actor->reframer.previous.due_s
+                                                                : chl_queue_peek(actor->in[0])->frame.due_s);
+    }
+    return all;
+}
+
+static bool has_room(chl_actor *actor, double now_s) {
+    bool room = true;
+    for (int i = 0; i < actor->out_count && !actor->kept_out; i++) {
+        chl_queue *queue = actor->out[i];
+        const bool full =
+            queue->blocks && !queue->to->finished && queue->held >= queue->link->edge.depth;
+        if (full && !queue->blocked_since_s)
+            queue->blocked_since_s = now_s;
+        if (!full && queue->blocked_since_s) {
+            actor->held_by = queue;
+            actor->held_s = now_s > queue->blocked_since_s ? now_s - queue->blocked_since_s : 0;
+            queue->stats.blocked_s += actor->held_s;
+            queue->blocked_since_s = 0;
+        }
+        room &= !full;
+    }
+    const chl_actor *last = actor->last;
+    for (int port = 0; port < last->step->output_count && room && !actor->kept_out; port++)
+        room = last->rings[port].lender || chl_ring_find_free(&last->rings[port]);
+    return room;
+}
+
+/* A source ends once none of its frames can reach a leaf. */
+void chl_find_wanted(chl_executor *executor) {
+    for (int i = executor->schedule->step_count - 1; i >= 0; i--) {
+        chl_actor *actor = &executor->actors[i];
+        if (actor->step->follows)
+            continue;
+        bool wanted = actor->last->step->leaf;
+        for (int link = 0; link < actor->out_count; link++)
+            wanted |=
+                actor->out[link]->link->edge.policy != CHL_FEEDBACK && actor->out[link]->to->wanted;
+        actor->wanted = wanted && !actor->finished;
+    }
+}
+
+static void finish(chl_actor *actor) {
+    actor->finished = true;
+    actor->executor->unfinished--;
+    if (actor->kept_in)
+        chl_queue_let_go(actor->in[0], actor->kept_in);
+    actor->kept_in = NULL;
+    for (int port = 0; port < actor->step->input_count; port++) {
+        chl_queue *queue = actor->in[port];
+        while (queue->count)
+            chl_queue_discard(queue);
+        if (queue->current)
+            chl_ring_release(queue->ring, queue->current);
+    }
+    chl_find_wanted(actor->executor);
+}
+
+/* Returns whether it changed anything that other actors depend on. */
+static bool advance(chl_actor *actor, double now_s) {
+    chl_executor *executor = actor->executor;
+    const chl_step *step = actor->step;
+    if (actor->finished || actor->ready || actor->running)
+        return false;
+    const bool source = step->kind == CHL_STEP_SOURCE;
+    const int64_t in_flight = actor->begun - actor->done;
+    if (!in_flight)
+        actor->floor = find_floor(actor);
+    actor->awaits_quiet = false;
+    actor->ended |= source && (!actor->wanted || executor->status != CHL_OK);
+    if (!actor->ended && !source && step->input_count > 1 && align(actor))
+        return true;
+    int held = 0;
+    for (int port = 0; port < step->input_count; port++)
+        held += actor->in[port]->held;
+    const bool fed = !actor->ended && has_inputs(actor);
+    for (int port = 0; port < step->input_count; port++)
+        held -= actor->in[port]->held;
+    if (actor->ended && !in_flight) {
+        finish(actor);
+        return true;
+    }
+    if (!fed || in_flight >= step->sets || in_flight >= CHL_MAX_IN_FLIGHT ||
+        !has_room(actor, now_s))
+        return held;
+    actor->awaits_quiet = source && executor->settings.rehearsal && !actor->had_quiet;
+    if (!actor->awaits_quiet) {
+        actor->ready = true;
+        actor->ready_s = now_s;
+        atomic_fetch_add_explicit(&actor->crew->ready, 1, memory_order_relaxed);
+    }
+    return held;
+}
+
+static void refuse_deadlock(chl_executor *executor) {
+    const chl_queue *full = NULL;
+    for (int i = 0; i < executor->schedule->link_count; i++)
+        if (executor->queues[i].blocked_since_s &&
+            (!full || executor->queues[i].to->step->input_count > 1))
+            full = &executor->queues[i];
+    chl_error error = {"the stages are all waiting for each other"};
+    if (full)
+        chl_error_set(&error,
+                      "the stages are all waiting for each other, and the link from %s to %s is "
+                      "full; give it more depth than %d",
+                      full->from->last->step->name, full->to->step->name, full->link->edge.depth);
+    chl_flow_fail(executor, NULL, CHL_FAILED, &error);
+    for (int i = 0; i < executor->schedule->step_count; i++)
+        executor->actors[i].ended = true;
+}
+
+/* When nothing is busy, lets one of the actors that wait for that go on: any other before a
+ * source, and of sources the one whose clock is furthest behind. */
+static bool break_quiet(chl_executor *executor) {
+    chl_actor *chosen = NULL;
+    for (int i = 0; i < executor->schedule->step_count; i++) {
+        chl_actor *actor = &executor->actors[i];
+        if (is_busy(actor))
+            return false;
+        if (actor->finished || !actor->awaits_quiet)
+            continue;
+        if (!chosen || (chosen->step->kind == CHL_STEP_SOURCE &&
+                        (actor->step->kind != CHL_STEP_SOURCE ||
+                         actor->reframer.previous.due_s < chosen->reframer.previous.due_s)))
+            chosen = actor;
+    }
+    if (chosen)
+        chosen->had_quiet = true;
+    else if (executor->unfinished)
+        refuse_deadlock(executor);
+    return executor->unfinished;
+}
+
+void chl_settle(chl_executor *executor, double now_s) {
+    for (bool again = !executor->absent; again;) {
+        again = false;
+        for (int i = 0; i < executor->schedule->step_count; i++)
+            again |= advance(&executor->actors[i], now_s);
+        again = again || break_quiet(executor);
+    }
+    if (!executor->unfinished)
+        executor->end_s = now_s;
+}
