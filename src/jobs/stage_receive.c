@@ -120,6 +120,7 @@ static chl_status look_ahead(chl_receive_config *config, chl_report *report, chl
         intake->port = CHL_DCA1000_DATA_PORT; /* of a capture that comes through a pipe */
     if (live && !(difi && config->counted))
         return CHL_OK;
+    chl_stopping(report); /* so that a signal is caught from the moment that we listen */
     chl_feed *feed;
     const chl_status status =
         chl_feed_open(&config->address, config->protocol, config->buffer, &feed, error);
