@@ -1,0 +1,82 @@
+"""Writes a few valid inputs for each fuzz target. Usage: seeds.py FOLDER."""
+
+import io
+import sys
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+
+TESTS = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(TESTS / "cli"))
+import packets  # noqa: E402
+
+SAMPLES = np.random.default_rng(1).integers(-8, 8, (320, 2)).astype("<i2")
+
+
+def streams():
+    """In the form that packets.c reads: its settings, then sized packets."""
+
+    def case(settings, stream):
+        return bytes(settings) + b"".join(bytes([len(item), 0]) + item for item in stream)
+
+    card = packets.dca1000(SAMPLES.tobytes(), 16)
+    for layout in range(5):
+        yield case([0, layout, 0, 0, 0, 0, 0, 8], card[:6] + card[7:20] + card[:12])
+        yield case([0, layout, 67, 3, 0, 0, 0, 8], card[3:] + card[1::2])
+    yield case([0, 0, 0, 0, 0, 0, 0, 2], card[:4] + packets.dca1000(bytes(64), 16, 501, 8000))
+    for bits in 4, 12, 16:
+        both = [packets.difi(SAMPLES, 8, stream, bits) for stream in (0, 1)]
+        mixed = [packet for pair in zip(*both, strict=True) for packet in pair]
+        context = [packets.difi_context(bits=bits)]
+        yield case([1, 0, 0, 1, 0, 0, 0, 4], mixed[:9] + context + mixed[12:])
+        yield case([1, 0, 3, 0, 0, 0, 0, 4], context + both[0][:10] + both[0][30:] + both[0])
+    yield case([2, 1, 0, 2, 0, 0, 0, 0], card[:4])
+
+
+def captures():
+    card = packets.dca1000(SAMPLES.tobytes()[:120], 40)
+    for link in packets.LINKS:
+        for version, order in (4, "<"), (6, ">"):
+            frames = packets.on_port(card, 4098, version=version, mtu=32)
+            yield b"\0" + packets.pcap(frames, link, order)
+            yield b"\0" + packets.pcapng(frames, link, order, simple=link == "raw")
+    yield b"\1" + b"".join(packets.difi(SAMPLES[:24], 8))
+    yield b"\0" + b"".join(p[:4] + b"\x30\0\0\0" + p[4:] for p in packets.dca1000(bytes(96), 48))
+
+
+def saved(save, *arguments, **options):
+    file = io.BytesIO()
+    save(file, *arguments, **options)
+    return file.getvalue()
+
+
+def main():
+    pairs = SAMPLES[:12].reshape(3, 4, 2)
+    image = (pairs @ [1, 1j]).astype(np.complex64)
+    arrays = image, np.asfortranarray(image), pairs.astype(">i2"), image.reshape(3, 2, 2)
+    variables = {"a": image}, {"a": pairs, "b": "text"}, {"s": {"fp": image, "t": {"x": 1.0}}}
+    examples = [*TESTS.glob("fixtures/*.yaml"), *TESTS.parent.glob("examples/**/*.yaml")]
+    texts = [path.read_bytes().replace(b"/", b" ") for path in examples]
+    seeds = {
+        "packets": streams(),
+        "capture": captures(),
+        "npy": [saved(np.save, array) for array in arrays],
+        "mat": [
+            saved(scipy.io.savemat, names, do_compression=packed)
+            for names in variables
+            for packed in (False, True)
+        ],
+        "sigmf": [path.read_bytes() for path in TESTS.glob("fixtures/*.sigmf-meta")],
+        "yaml": [text for text in texts if b"stages:" not in text],
+        "pipeline": [text for text in texts if b"stages:" in text],
+    }
+    for target, inputs in seeds.items():
+        folder = Path(sys.argv[1]) / target
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, content in enumerate(inputs):
+            (folder / f"seed-{index}").write_bytes(content)
+
+
+if __name__ == "__main__":
+    main()
