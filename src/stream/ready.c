@@ -45,7 +45,8 @@ static int64_t find_floor(const chl_actor *actor) {
     for (int port = 0; port < actor->step->input_count; port++) {
         const chl_queue *queue = actor->in[port];
         if (chl_queue_drives(queue))
-            floor = chl_max(floor, queue->count ? chl_queue_peek(queue)->frame.sequence : queue->from->floor);
+            floor = chl_max(floor, queue->count ? chl_queue_peek(queue)->frame.sequence
+                                                : queue->from->floor);
     }
     return floor;
 }
@@ -55,7 +56,8 @@ static bool align(chl_actor *actor) {
     const int64_t newest = find_floor(actor);
     for (int port = 0; port < actor->step->input_count; port++) {
         chl_queue *queue = actor->in[port];
-        if (chl_queue_drives(queue) && queue->count && chl_queue_peek(queue)->frame.sequence < newest) {
+        if (chl_queue_drives(queue) && queue->count &&
+            chl_queue_peek(queue)->frame.sequence < newest) {
             chl_queue_discard(queue);
             return true;
         }
@@ -86,10 +88,10 @@ static bool has_inputs(chl_actor *actor) {
         if (link->edge.policy == CHL_FEEDBACK && (link->edge.exact || !executor->settings.paced))
             all = loop_is_empty(executor, link);
         else if (link->edge.policy == CHL_LATEST && queue->blocks)
-            all =
-                has_latest(actor, queue,
-                           actor->step->kind == CHL_STEP_SOURCE ? actor->reframer.previous.due_s
-                                                                : chl_queue_peek(actor->in[0])->frame.due_s);
+            all = has_latest(actor, queue,
+                             actor->step->kind == CHL_STEP_SOURCE
+                                 ? actor->reframer.previous.due_s
+                                 : chl_queue_peek(actor->in[0])->frame.due_s);
     }
     return all;
 }

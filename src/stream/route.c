@@ -108,7 +108,8 @@ static void reach(const chl_schedule *schedule, int start, bool forwards, bool *
         more = false;
         for (int i = 0; i < schedule->link_count; i++) {
             const chl_edge *edge = &schedule->links[i].edge;
-            const int near = forwards ? edge->from : edge->to, far = forwards ? edge->to : edge->from;
+            const int near = forwards ? edge->from : edge->to,
+                      far = forwards ? edge->to : edge->from;
             if (reached[near] && !reached[far] && edge->policy != CHL_FEEDBACK)
                 more = reached[far] = true;
         }
