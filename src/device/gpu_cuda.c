@@ -101,7 +101,7 @@ static chl_status clear(const chl_array *rows, void *stream, chl_error *error) {
 
 static chl_status pin(void *memory, size_t bytes, chl_error *error) {
     return chl_cuda_status(cudaHostRegister(memory, bytes, cudaHostRegisterPortable),
-                           "pin a source's buffer", error);
+                           "pin host memory", error);
 }
 
 static void unpin(void *memory) {

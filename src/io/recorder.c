@@ -1,5 +1,6 @@
 #include "io/recorder.h"
 
+#include "chirpline/stage.h"
 #include "core/memory.h"
 #include "core/numeric.h"
 #include "core/text.h"
@@ -19,7 +20,10 @@
 /* Small enough to stay in the cache between filling and writing. */
 #define BUFFER_BYTES (256 * CHL_KIB)
 
+#define SHARED_STEP_BYTES (256 * CHL_KIB)
+
 struct chl_recorder {
+    const chl_context *context; /* whose workers may help; or NULL */
     chl_recorder_names names;
     chl_array whole;
     chl_packing packing;
@@ -120,11 +124,13 @@ chl_status chl_recorder_open(const char *path, const chl_array *whole, const jso
 }
 
 chl_status chl_recorder_open_port(const char *path, const chl_port *port, chl_write_mode mode,
-                                  chl_recorder **recorder, chl_error *error) {
+                                  const chl_context *context, chl_recorder **recorder,
+                                  chl_error *error) {
     chl_array whole = port->fields[CHL_FIELD_SAMPLES];
     whole.rows = CHL_ENDLESS;
     CHL_TRY(create(path, &whole, port, NULL, recorder, error));
     (*recorder)->mode = mode;
+    (*recorder)->context = context;
     return CHL_OK;
 }
 
@@ -138,6 +144,32 @@ static chl_status put(chl_recorder *self, const void *bytes, size_t size, chl_er
     return self->abandoned ? CHL_OK : blame(self, status, error);
 }
 
+typedef struct fill_job {
+    const chl_packing *packing;
+    const chl_array *rows;
+    size_t first, size, step;
+    char *to;
+} fill_job;
+
+static void fill_step(const void *job, int64_t step, void *scratch) {
+    (void)scratch;
+    const fill_job *fill = job;
+    const size_t done = (size_t)step * fill->step, left = fill->size - done;
+    chl_packing_fill(fill->packing, fill->rows, fill->first + done,
+                     left < fill->step ? left : fill->step, fill->to + done);
+}
+
+/* One core copies only about 3 GB/s from cold memory to cold memory. */
+static void fill(const chl_recorder *self, const chl_array *rows, size_t first, size_t size,
+                 char *to) {
+    const size_t step = chl_round_up(SHARED_STEP_BYTES, self->packing.unit);
+    if (self->context && size > 2 * step)
+        chl_parallel_for(self->context, chl_ceil_div((int64_t)size, (int64_t)step), fill_step,
+                         &(fill_job){&self->packing, rows, first, size, step, to});
+    else
+        chl_packing_fill(&self->packing, rows, first, size, to);
+}
+
 /* Writes the stored bytes of `rows` from `first`, and lowers `*size` to how many. */
 static chl_status put_piece(chl_recorder *self, const chl_array *rows, size_t first, size_t *size,
                             chl_error *error) {
@@ -146,7 +178,7 @@ static chl_status put_piece(chl_recorder *self, const chl_array *rows, size_t fi
     if (self->live_data)
         CHL_TRY(chl_live_data_claim(self->live_data, size, &memory, error));
     if (memory) {
-        chl_packing_fill(packing, rows, first, *size, memory);
+        fill(self, rows, first, *size, memory);
         return chl_live_data_filled(self->live_data, *size, error);
     }
     const char *bytes;

@@ -12,6 +12,7 @@
 #define CHL_RECORDER_BYTES ((size_t)1 << 20)
 #define CHL_RECORDER_NOTE_BYTES (CHL_MAX_NOTES * (sizeof(chl_note) + sizeof(int32_t)))
 
+struct chl_context;
 typedef struct chl_recorder chl_recorder;
 
 /* Says, before any work is done, whether `path` has a known extension and can be created. Without
@@ -36,9 +37,11 @@ chl_status chl_recorder_check_port(const char *path, const chl_port *port, chl_e
 bool chl_recorder_replaces(const char *path, const char *other);
 
 /* Records a port's stream, to SigMF or "-", as an endless one. Integers become ci16. `port` must
- * outlive the recorder, which reads its description at the first row and again on commit. */
+ * outlive the recorder, which reads its description at the first row and again on commit. The
+ * workers of `context`, unless that is NULL, help with a fast stream. */
 chl_status chl_recorder_open_port(const char *path, const chl_port *port, chl_write_mode mode,
-                                  chl_recorder **recorder, chl_error *error);
+                                  const struct chl_context *context, chl_recorder **recorder,
+                                  chl_error *error);
 
 /* Adds a frame of that port, with its marks and gain, after zeros for any rows that were dropped.
  * If it fails, the recording ends with the last whole row, and the message says how long it is. */

@@ -97,7 +97,7 @@ static void start_sending(void *user, const char *notice) {
 static chl_status receive_all(sender *other, const scratch *place, double frames,
                               chl_memory_file *radar, json_t **summary, chl_error *error) {
     static const char text[] =
-        "threads: 2\n"
+        "threads: 3\n"
         "stages:\n"
         "  receive: {protocol: difi, samples: 4096, frame_rows: 256, buffer: 1G, idle_timeout: 2}\n"
         "  compress:\n"

@@ -50,14 +50,13 @@ static chl_status plan_sink(const void *settings, const chl_port *in, void *plan
 
 static chl_status create(const void *planned, chl_context *context, void **state,
                          chl_error *error) {
-    (void)context;
     sink *self = *state = chl_alloc(1, sizeof *self, error);
     if (!self)
         return CHL_FAILED;
     const sink_plan *plan = self->plan = planned;
     self->bare = !strcmp(plan->settings.output, "-");
     return chl_recorder_open_port(plan->settings.output, &plan->port, plan->settings.write_mode,
-                                  &self->recorder, error);
+                                  context, &self->recorder, error);
 }
 
 static chl_status execute(void *state, chl_context *context, const chl_frame *in,

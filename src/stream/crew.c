@@ -4,6 +4,7 @@
 #include "stream/runtime.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -183,6 +184,17 @@ static void take_place(chl_executor *executor, const chl_worker *worker) {
                           group->name, strerror(refusal), group->realtime_priority);
 }
 
+/* For top and debuggers, which show 15 letters. */
+static void name_thread(const chl_worker *worker) {
+    const chl_crew *crew = worker ? worker->crew : NULL;
+    char name[16];
+    snprintf(name, sizeof name, "%.15s",
+             !crew         ? "gpu-watcher"
+             : crew->group ? crew->group->name
+                           : crew->actors[0]->step->name);
+    pthread_setname_np(pthread_self(), name);
+}
+
 static void arrive(chl_executor *executor) {
     if (--executor->absent)
         return;
@@ -197,6 +209,7 @@ void chl_thread_enter(chl_executor *executor, chl_worker *worker) {
     /* By default, a sleep may last 50 us longer than was asked. */
     prctl(PR_SET_TIMERSLACK, 1UL);
     take_place(executor, worker);
+    name_thread(worker);
     chl_error error = {""};
     const chl_status status = !worker || worker->crew->uses_gpu
                                   ? executor->device.gpu->select(executor->device.index, &error)

@@ -18,6 +18,18 @@ static chl_status borrow(chl_ring *ring, int index, chl_error *error) {
     return CHL_OK;
 }
 
+/* The GPU's own allocator gives small pages, with which a core fills frames an eighth slower. */
+static chl_status pin_block(chl_ring *ring, size_t bytes, chl_error *error) {
+    enum { PAGE = 65536 }; /* no smaller than any system's, since a page can be pinned only once */
+    bytes = chl_round_up(bytes, PAGE);
+    if (!(ring->block = chl_alloc(bytes + PAGE, 1, error)))
+        return CHL_FAILED;
+    char *start = ring->block + (PAGE - (uintptr_t)ring->block % PAGE);
+    CHL_TRY(ring->device->gpu->pin(start, bytes, error));
+    ring->pinned_block = start;
+    return CHL_OK;
+}
+
 static chl_status make_initial(chl_ring *ring, void *stream, chl_error *error) {
     const chl_ring_layout *layout = ring->layout;
     chl_slot *slot = &ring->slots[layout->slots];
@@ -44,17 +56,22 @@ chl_status chl_ring_create(chl_ring *ring, const chl_step *step, int port,
     const size_t marks = (size_t)step->layout.max_marks * (size_t)step->parts;
     if (lent && marks && !(ring->unlent.marks = chl_alloc(marks, sizeof(chl_mark), error)))
         return CHL_FAILED;
+    const int first_own = lent ? layout->slots : 0;
+    if (layout->space == CHL_SPACE_PINNED && first_own < count)
+        CHL_TRY(pin_block(ring, (size_t)(count - first_own) * layout->slot_bytes, error));
     for (int i = 0; i < count; i++) {
         chl_slot *slot = &ring->slots[i];
         if (marks && !(slot->marks = chl_alloc(marks, sizeof *slot->marks, error)))
             return CHL_FAILED;
-        if (lent && i < layout->slots) {
+        void *memory = NULL;
+        if (i < first_own)
             CHL_TRY(borrow(ring, i, error));
-            continue;
-        }
-        void *memory;
-        CHL_TRY(chl_device_alloc(device, layout->space, layout->slot_bytes, &memory, error));
-        slot->memory = memory;
+        else if (ring->block)
+            slot->memory = ring->pinned_block + (size_t)(i - first_own) * layout->slot_bytes;
+        else
+            CHL_TRY(chl_device_alloc(device, layout->space, layout->slot_bytes, &memory, error));
+        if (memory)
+            slot->memory = memory;
     }
     return layout->initial ? make_initial(ring, producer->context.stream, error) : CHL_OK;
 }
@@ -64,10 +81,13 @@ void chl_ring_destroy(chl_ring *ring) {
     for (int i = 0; ring->slots && i < layout->slots + layout->initial; i++) {
         if (i < ring->pinned)
             ring->device->gpu->unpin(ring->slots[i].memory);
-        else if (!ring->lender || i == layout->slots)
+        else if (layout->space != CHL_SPACE_PINNED && (!ring->lender || i == layout->slots))
             chl_device_free(ring->device, layout->space, ring->slots[i].memory);
         chl_free(ring->slots[i].marks);
     }
+    if (ring->pinned_block)
+        ring->device->gpu->unpin(ring->pinned_block);
+    chl_free(ring->block);
     chl_free(ring->unlent.marks);
     chl_free(ring->slots);
     *ring = (chl_ring){0};
@@ -109,7 +129,9 @@ chl_slot *chl_ring_find_free(const chl_ring *ring) {
 
 chl_slot *chl_ring_take(chl_ring *ring) {
     chl_slot *slot = chl_ring_find_free(ring);
-    ring->turn = (int)(slot - ring->slots) + 1;
+    /* Graphs need a GPU's slots in turn. On the host, the fewer that are used, the warmer. */
+    if (ring->layout->space == CHL_SPACE_GPU)
+        ring->turn = (int)(slot - ring->slots) + 1;
     slot->holders = 1;
     slot->frame = chl_ring_frame(ring, slot);
     return slot;

@@ -25,6 +25,7 @@ typedef struct chl_ring {
     const chl_instance *lender; /* the source whose buffers the slots are, or NULL */
     chl_slot *slots;            /* the initial one, if any, is the last */
     chl_slot unlent;            /* what a lender reads into: marks, and no memory */
+    char *block, *pinned_block; /* that pinned slots lie in, as allocated and as pinned */
     int turn;                   /* the slot to try first */
     int pinned;                 /* of a lender's buffers */
 } chl_ring;
@@ -47,7 +48,7 @@ void chl_ring_reset(chl_ring *ring);
 /* A frame of full capacity in the slot's memory, with an empty header. */
 chl_frame chl_ring_frame(const chl_ring *ring, const chl_slot *slot);
 
-/* The next free slot in turn, or NULL. */
+/* The next free slot, or NULL. */
 chl_slot *chl_ring_find_free(const chl_ring *ring);
 
 /* Holds that slot, and gives it such a frame. Its memory still has its last contents. */

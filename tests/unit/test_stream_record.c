@@ -38,7 +38,7 @@ static chl_status try_begin(stream *self, const char *path, chl_array shape, chl
     samples->row_bytes = (int64_t)chl_array_used_row_bytes(&shape) + (shape.columns > 1) * PADDING;
     self->frame.marks = self->marks;
     samples->data = calloc((size_t)shape.rows + 1, (size_t)samples->row_bytes);
-    return chl_recorder_open_port(path, &self->port, mode, &self->recorder, &last_error);
+    return chl_recorder_open_port(path, &self->port, mode, NULL, &self->recorder, &last_error);
 }
 
 static void begin(stream *self, const char *path, chl_array shape) {
