@@ -21,3 +21,5 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 endforeach()
+
+add_subdirectory(fuzz)

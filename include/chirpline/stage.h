@@ -113,7 +113,8 @@ CHL_API chl_status chl_stage_register(const chl_operator *op, chl_error *error);
 /* One item of a loop. `scratch` is aligned, and belongs to the worker for the call. */
 typedef void chl_task(const void *job, int64_t item, void *scratch);
 
-/* Runs the items [0, count) on the context's workers, in any order, and waits for them all. */
+/* Runs the items [0, count) on the context's workers, in any order, and waits for them all. A
+ * loop within a task runs on that task's worker, with the same scratch. */
 CHL_API void chl_parallel_for(const chl_context *context, int64_t count, chl_task *task,
                               const void *job);
 

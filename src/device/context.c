@@ -28,14 +28,14 @@ void chl_context_destroy(chl_context *context) {
 }
 
 void chl_parallel_for(const chl_context *context, int64_t count, chl_task *task, const void *job) {
+    if (context->services && context->services->share) {
+        context->services->share(context, count, task, job);
+        return;
+    }
     /* OpenMP would allocate a team of one for this, every time. */
     if (count == 1 || context->device.threads == 1) {
         for (int64_t item = 0; item < count; item++)
             task(job, item, context->scratch);
-        return;
-    }
-    if (context->services && context->services->share) {
-        context->services->share(context, count, task, job);
         return;
     }
     /* Neighbouring items share cache lines and pages, so each worker takes a run of them; runs are

@@ -44,7 +44,8 @@ const chl_option chl_placement_options[] = {
      "of two stages that are ready in a group, the higher goes first", .fallback = "0",
      .min = -1000000, .max = 1000000},
     {CHL_OPTION(chl_placement, deadline_s, REAL),
-     "for frames that end here, in place of the pipeline's", "s", .min = 1e-9, .max = 1e6},
+     "for frames to get through this stage, in place of the pipeline's", "s", .min = 1e-9,
+     .max = 1e6},
     {CHL_OPTION(chl_placement, no_deadline, FLAG), "frames that end here may take any time"},
     {0},
 };
@@ -157,7 +158,11 @@ chl_status chl_pipeline_add(chl_pipeline *self, const char *name, const chl_stag
     const double deadline_s =
         placement->deadline_s > 0 ? placement->deadline_s : self->settings.deadline_s;
     *stage = (chl_stage){type->op, .name = member->name.text, .priority = (int)placement->priority,
-                         .deadline_s = deadline_s > 0 && !placement->no_deadline ? deadline_s : 0};
+                         .deadline_s = deadline_s > 0 && !placement->no_deadline ? deadline_s : 0,
+                         .own_deadline = placement->deadline_s > 0};
+    if (stage->own_deadline && chl_operator_is_source(type->op))
+        return chl_fail(error, CHL_INVALID,
+                        "latency starts at a source, so it can have no deadline_s");
     CHL_TRY(find_group(self, placement->group, &stage->group, error));
     CHL_TRY(place(self, placement->device, stage, error));
     CHL_TRY(open_member(member, options, self->report, error));
@@ -201,8 +206,8 @@ static chl_status check_memory(const chl_pipeline *self, size_t limit, chl_error
         return CHL_OK;
     return chl_fail(
         error, CHL_INVALID,
-        "it needs %.1f MiB of %s memory, and may have %.1f; the largest ring is %s's, "
-        "with %d frames of %.1f MiB",
+        "it needs %.4g MiB of %s memory, and may have %.4g; the largest ring is %s's, "
+        "with %d frames of %.4g MiB",
         (gpu_short ? (double)schedule->gpu_bytes : host) / CHL_MIB, gpu_short ? "GPU" : "host",
         (double)(gpu_short ? self->device.memory_bytes : limit) / CHL_MIB, largest->name,
         largest->rings->slots, (double)largest->rings->slot_bytes / CHL_MIB);
@@ -218,11 +223,17 @@ chl_status chl_pipeline_compile(chl_pipeline *self, chl_error *error) {
     CHL_TRY(check_memory(self, limit, error));
     if (!automatic)
         return CHL_OK;
+    chl_notice(self->report, "rehearsing the stages, to choose the batch");
     CHL_TRY(chl_batch_choose(&self->graph, &self->device, limit / 2, &self->batch, error));
     if (!self->batch.meets)
         chl_warn(self->report,
                  "no batch meets the deadline: with a margin, single frames take about %.3g s",
                  self->batch.latency_s);
+    if (self->batch.load > 1)
+        chl_warn(
+            self->report,
+            "a stage takes %.2g times as long as its frames do to come, so it will fall behind",
+            self->batch.load);
     self->graph.batch = self->batch.batch;
     chl_schedule_destroy(&self->schedule);
     return chl_schedule_compile(&self->graph, &self->schedule, error);
@@ -238,6 +249,14 @@ static void describe_choices(const chl_pipeline *self, json_t *result) {
 }
 
 void chl_pipeline_describe(const chl_pipeline *self, json_t *result) {
+    cpu_set_t allowed, usable;
+    for (int i = 0;
+         i < self->graph.group_count && sched_getaffinity(0, sizeof allowed, &allowed) == 0; i++) {
+        CPU_AND(&usable, &allowed, &self->groups[i].cores);
+        if (!CPU_EQUAL(&usable, &self->groups[i].cores))
+            chl_warn(self->report, "group %s has cores that this process may not use",
+                     self->groups[i].name);
+    }
     describe_choices(self, result);
     chl_schedule_describe(&self->schedule, &self->device, result);
 }
@@ -262,13 +281,17 @@ static chl_status run(chl_pipeline *self, chl_run_settings *settings, chl_execut
     CHL_TRY(chl_executor_create(&self->schedule, &self->device, settings, self->report, executor,
                                 error));
     announce(self);
-    CHL_TRY(chl_executor_run(*executor, error));
+    const chl_status status = chl_executor_run(*executor, error);
+    chl_executor_review(*executor);
+    CHL_TRY(status);
     describe_choices(self, result);
     chl_executor_summarise(*executor, result);
     if (!settings->trace)
         return CHL_OK;
     int64_t dropped;
-    CHL_TRY(chl_trace_finish(settings->trace, &dropped, error));
+    chl_error cause;
+    if (chl_trace_finish(settings->trace, &dropped, &cause) != CHL_OK)
+        chl_warn(self->report, "the trace is incomplete: %s", cause.message);
     if (dropped)
         chl_warn(self->report, "the trace lacks %ld events, which came faster than it was written",
                  (long)dropped);

@@ -114,6 +114,8 @@ static chl_status load_libraries(reader *self, chl_error *error) {
     if (!node || node->kind != CHL_NODE_TEXT)
         CHL_TRY(chl_node_list(&self->yaml.root, "libraries", MAX_LIBRARIES, &node, &count, error));
     for (; count--; node = node->next) {
+        if (!*node->text)
+            return chl_node_refuse(node, NULL, error, "expected the path of a shared library");
         CHL_TRY(chl_options_set_from(self->section, "libraries", node->text, node->file, node->line,
                                      error));
         const chl_setting *library = chl_options_find(self->section, "libraries");
@@ -179,7 +181,8 @@ static chl_status read_group(reader *self, const chl_node *node, const char *nam
     snprintf(owner, sizeof owner, "groups.%s", name);
     const chl_option *const tables[] = {group_options, NULL};
     group_config config;
-    CHL_TRY(gather(self, node, tables, owner, error));
+    const bool empty = !node || (node->kind == CHL_NODE_TEXT && !*node->text);
+    CHL_TRY(gather(self, empty ? NULL : node, tables, owner, error));
     CHL_TRY(chl_tables_check(tables, self->section, error));
     CHL_TRY(chl_table_bind(group_options, self->section, &config, error));
     if (config.cores && config.workers)
@@ -249,14 +252,30 @@ static chl_status read_stage(reader *self, const chl_node *stages, const chl_nod
     return status;
 }
 
+static chl_status override_links(reader *self, chl_error *error) {
+    chl_pipeline *pipeline = self->pipeline;
+    for (chl_edge *edge = pipeline->edges; edge < pipeline->edges + pipeline->graph.edge_count;
+         edge++) {
+        char owner[128];
+        snprintf(owner, sizeof owner, "links.%s.%s", pipeline->stages[edge->from].name,
+                 pipeline->stages[edge->to].name);
+        CHL_TRY(gather(self, NULL, NULL, owner, error));
+        CHL_TRY(chl_pipeline_change_link(edge, self->section, error));
+    }
+    return CHL_OK;
+}
+
 static chl_status refuse_unused_override(const reader *self, chl_error *error) {
     const chl_setting *unused = self->overrides->first;
     if (!unused)
         return CHL_OK;
     char stage[128];
     snprintf(stage, sizeof stage, "%.*s", (int)strcspn(unused->name, "."), unused->name);
-    if (chl_text_same_name(stage, "groups") || chl_pipeline_find(self->pipeline, stage, error) >= 0)
-        chl_error_set(error, "expected STAGE.KEY, or groups.GROUP.KEY for a group in the file");
+    if (chl_text_same_name(stage, "groups") || chl_text_same_name(stage, "links") ||
+        chl_pipeline_find(self->pipeline, stage, error) >= 0)
+        chl_error_set(
+            error,
+            "expected STAGE.KEY, or groups.GROUP.KEY or links.FROM.TO.KEY for one in the file");
     chl_error_prefix(error, "--set %.80s", unused->name);
     return CHL_INVALID;
 }
@@ -271,8 +290,9 @@ static chl_status read_file(reader *self, const char *path, chl_report *report, 
     CHL_TRY(check_section(stages, error));
     for (const chl_node *node = stages->first; node; node = node->next)
         CHL_TRY(read_stage(self, stages, node, error));
-    CHL_TRY(refuse_unused_override(self, error));
-    return chl_pipeline_read_links(self->pipeline, &self->yaml.root, error);
+    CHL_TRY(chl_pipeline_read_links(self->pipeline, &self->yaml.root, error));
+    CHL_TRY(override_links(self, error));
+    return refuse_unused_override(self, error);
 }
 
 chl_status chl_pipeline_read(const char *path, const chl_options *flags, chl_report *report,

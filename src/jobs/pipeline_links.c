@@ -27,6 +27,20 @@ static const chl_option link_options[] = {
     {0},
 };
 
+chl_status chl_pipeline_change_link(chl_edge *edge, const chl_options *settings, chl_error *error) {
+    const chl_option *after_ends = link_options + 2;
+    link_config link;
+    CHL_TRY(chl_tables_check((const chl_option *const[]){after_ends, NULL}, settings, error));
+    CHL_TRY(chl_table_bind(after_ends, settings, &link, error));
+    if (chl_options_find(settings, "policy"))
+        edge->policy = link.policy;
+    if (link.depth)
+        edge->depth = (int)link.depth;
+    if (chl_options_find(settings, "exact"))
+        edge->exact = link.exact;
+    return CHL_OK;
+}
+
 int chl_pipeline_find(const chl_pipeline *pipeline, const char *name, chl_error *error) {
     chl_suggestion nearest = {.typed = name};
     for (int i = 0; i < pipeline->graph.stage_count; i++) {

@@ -1,5 +1,4 @@
 /* Counts what each firing did, and tells the trace. */
-#include "stream/port.h"
 #include "stream/runtime.h"
 
 void chl_account_event(const chl_actor *actor, const char *what, int64_t sequence, double now_s) {
@@ -14,7 +13,7 @@ static void count_end_to_end(const chl_actor *first, chl_actor *leaf, const chl_
                              double now_s) {
     const chl_port *port = first->instance.in;
     const double deadline_s = leaf->step->stage.deadline_s;
-    const int64_t frames = chl_ceil_div(chl_rows_of(in) * port->batch, chl_capacity_of(port));
+    const int64_t frames = chl_port_frames_in(port, chl_rows_of(in));
     const double apart_s =
         first->executor->settings.paced ? port->period_s / (double)port->batch : 0;
     for (int64_t i = 0; i < frames; i++) {
@@ -56,12 +55,12 @@ static void trace(chl_actor *first, const chl_actor *actor, const chl_firing *fi
     first->traced_until_s = start_s + service_s;
 }
 
-static void count_pacing(chl_actor *source, const chl_firing *firing) {
+static void count_pacing(chl_actor *source, const chl_firing *firing, int64_t frames) {
     if (!source->executor->settings.paced || source->step->layout.live)
         return;
     const double due_s = firing->out[0]->frame.arrived_s;
     chl_histogram_add(&source->stats.pacing, firing->left_s - due_s);
-    source->stats.underruns += firing->made_s > due_s;
+    source->stats.underruns += firing->made_s > due_s ? frames : 0;
 }
 
 void chl_account_step(chl_actor *first, chl_actor *actor, const chl_firing *firing,
@@ -81,20 +80,18 @@ void chl_account_step(chl_actor *first, chl_actor *actor, const chl_firing *firi
         trace(first, actor, firing, frame->sequence, service_s, now_s);
     if (!firing->made)
         return;
-    stats->frames++;
-    stats->gaps += frame->gap;
-    stats->replays += firing->replayed;
-    if (!actor->next && step->output_count) {
+    const chl_port *port = step->output_count ? step->layout.out : actor->instance.in;
+    const int64_t rows = actor->next ? actor->gpu_sets[firing->set].rows : chl_rows_of(frame);
+    const int64_t frames = chl_port_frames_in(port, rows);
+    stats->frames += frames;
+    stats->gaps += frame->gap * frames;
+    stats->replays += firing->replayed * frames;
+    if (!actor->next && step->output_count)
         count_outputs(actor, firing);
-    } else {
-        const chl_port *port = step->output_count ? step->layout.out : actor->instance.in;
-        stats->bytes += port->fields[CHL_FIELD_SAMPLES].row_bytes *
-                        (actor->gpu_sets ? actor->gpu_sets[firing->set].rows : chl_rows_of(frame));
-    }
-    if (source) {
-        stats->parts += chl_ceil_div(chl_rows_of(frame) * step->parts, step->layout.region.hop);
-        count_pacing(actor, firing);
-    } else if (step->leaf) {
+    else
+        stats->bytes += port->fields[CHL_FIELD_SAMPLES].row_bytes * rows;
+    if (source)
+        count_pacing(actor, firing, frames);
+    else if (chl_step_is_timed(step))
         count_end_to_end(first, actor, firing->inputs, now_s);
-    }
 }

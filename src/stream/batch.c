@@ -7,7 +7,14 @@
 #define MARGIN 1.5
 #define WAKING_S 200e-6
 
-enum { REHEARSED_FRAMES = 4 };
+/* After this, the search keeps the best that it has. */
+#define LONGEST_SEARCH_S 5.0
+
+enum { REHEARSED_FRAMES = 3 };
+
+static bool has_deadline(const chl_step *step) {
+    return chl_step_is_timed(step) && step->stage.deadline_s > 0;
+}
 
 /* The time that a leaf's frames need, so that a stage that reframes is timed too. */
 static double rehearsed_s(const chl_schedule *schedule) {
@@ -18,19 +25,23 @@ static double rehearsed_s(const chl_schedule *schedule) {
     return longest_s;
 }
 
-/* Keeps the leaf that has the least slack. */
+/* Keeps the step that has the least slack, and the one that is busiest. */
 static void judge(const chl_schedule *schedule, const chl_executor *executor,
                   chl_batch_choice *trial) {
-    double least_slack_s = INFINITY;
+    double least_slack_s = INFINITY, filling_s = 0;
+    trial->load = 0;
     for (int i = 0; i < schedule->step_count; i++) {
         const chl_step *step = &schedule->steps[i];
-        if (!step->leaf || !(step->stage.deadline_s > 0) || !step->input_count)
+        const chl_step_stats *stats = chl_executor_step_stats(executor, i);
+        if (step->kind == CHL_STEP_SOURCE) {
+            filling_s = fmax(filling_s, step->layout.out->period_s * (1 - 1 / (double)step->parts));
             continue;
-        const chl_port *port = chl_link_port(schedule, &schedule->links[step->inputs[0]]);
-        const double filling_s = port->period_s * (double)(port->batch - 1) / (double)port->batch;
-        const double latency_s =
-            filling_s + WAKING_S + MARGIN * chl_executor_step_stats(executor, i)->end_to_end.max_s;
-        if (step->stage.deadline_s - latency_s < least_slack_s) {
+        }
+        const double period_s =
+            chl_link_port(schedule, &schedule->links[step->inputs[0]])->period_s;
+        trial->load = fmax(trial->load, chl_histogram_quantile_s(&stats->service, 0.5) / period_s);
+        const double latency_s = filling_s + WAKING_S + MARGIN * stats->end_to_end.max_s;
+        if (has_deadline(step) && step->stage.deadline_s - latency_s < least_slack_s) {
             least_slack_s = step->stage.deadline_s - latency_s;
             trial->latency_s = latency_s;
         }
@@ -76,7 +87,7 @@ static chl_status try_batch(chl_graph graph, const chl_device *device, size_t ho
 /* A batch that takes longer than a deadline just to fill needs no trial. */
 static chl_status find_limit(const chl_schedule *schedule, int64_t *limit, chl_error *error) {
     double frames = CHL_MAX_BATCH;
-    bool has_deadline = false;
+    bool any = false;
     for (const chl_step *step = schedule->steps; step < schedule->steps + schedule->step_count;
          step++) {
         if (step->kind == CHL_STEP_SOURCE && !(step->layout.out->period_s > 0))
@@ -84,13 +95,17 @@ static chl_status find_limit(const chl_schedule *schedule, int64_t *limit, chl_e
                             "batch: auto needs the rate of %s, which is not known", step->name);
         if (step->kind == CHL_STEP_SOURCE)
             frames = fmin(frames, (double)step->frames);
-        if (!step->leaf || !(step->stage.deadline_s > 0))
+        if (!has_deadline(step))
             continue;
-        has_deadline = true;
+        any = true;
         frames = fmin(frames, 1 + step->stage.deadline_s / schedule->steps->layout.out->period_s);
     }
+    /* A batch would change what such a link gives, and so the results. */
+    for (int i = 0; i < schedule->link_count; i++)
+        if (!chl_policy_drives(schedule->links[i].edge.policy))
+            frames = 1;
     *limit = (int64_t)frames;
-    return has_deadline ? CHL_OK : chl_fail(error, CHL_INVALID, "batch: auto needs deadline_s");
+    return any ? CHL_OK : chl_fail(error, CHL_INVALID, "batch: auto needs deadline_s");
 }
 
 chl_status chl_batch_choose(const chl_graph *graph, const chl_device *device, size_t host_bytes,
@@ -105,8 +120,9 @@ chl_status chl_batch_choose(const chl_graph *graph, const chl_device *device, si
     chl_schedule_destroy(&schedule);
     CHL_TRY(status);
     *choice = (chl_batch_choice){.batch = 1, .latency_s = NAN};
+    const double until_s = chl_now_s() + LONGEST_SEARCH_S;
     CHL_TRY(try_batch(*graph, device, host_bytes, choice, error));
-    while (choice->meets && choice->batch < high) {
+    while (choice->meets && choice->batch < high && chl_now_s() < until_s) {
         chl_batch_choice trial = {.batch = (choice->batch + high + 1) / 2};
         CHL_TRY(try_batch(*graph, device, host_bytes, &trial, error));
         if (trial.meets)

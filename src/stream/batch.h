@@ -7,6 +7,7 @@
 typedef struct chl_batch_choice {
     int64_t batch;
     double latency_s; /* predicted for it, at the leaf with the least slack */
+    double load;      /* of the busiest stage: its time over that between its frames */
     bool meets;       /* if not, the batch is 1 */
 } chl_batch_choice;
 

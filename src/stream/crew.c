@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 /* Waking a thread takes tens of microseconds, so one idle worker of a group polls about that long
@@ -245,6 +246,13 @@ void chl_crews_run(chl_executor *executor) {
     for (chl_actor *actor = executor->actors; actor < last; actor++)
         actor->watching = actor->gpu_sets && !actor->step->follows &&
                           start_thread(executor, &actor->watcher, chl_gpu_run_watch, actor);
+    /* Not sooner, so that the threads' stacks are locked too. */
+    const bool locked = executor->settings.lock_memory && mlockall(MCL_CURRENT) == 0;
+    if (executor->settings.lock_memory && !locked)
+        chl_executor_warn(executor,
+                          "locking memory was refused (%s), so paging can delay a frame; that "
+                          "needs CAP_IPC_LOCK or a higher ulimit -l",
+                          strerror(errno));
     arrive(executor);
     chl_executor_unlock(executor);
 
@@ -258,6 +266,8 @@ void chl_crews_run(chl_executor *executor) {
             pthread_join(actor->watcher, NULL);
         }
     executor->running = false;
+    if (locked)
+        munlockall();
 }
 
 static chl_status add_crew(chl_executor *executor, const chl_group *group, const char *name,
@@ -279,11 +289,15 @@ static chl_status add_crew(chl_executor *executor, const chl_group *group, const
     return CHL_OK;
 }
 
-/* Among equals, the later step goes first, so that frames leave before others enter. */
+/* Among equals, copies go first, since they are brief and keep links moving. Then the later step
+ * does, so that frames leave before others enter. */
+static int rank_of(const chl_actor *actor) {
+    return 2 * actor->step->stage.priority + !actor->step->stage.op;
+}
+
 static void enlist(chl_crew *crew, chl_actor *actor) {
     int place = crew->actor_count++;
-    for (; place && crew->actors[place - 1]->step->stage.priority <= actor->step->stage.priority;
-         place--)
+    for (; place && rank_of(crew->actors[place - 1]) <= rank_of(actor); place--)
         crew->actors[place] = crew->actors[place - 1];
     crew->actors[place] = actor;
 }

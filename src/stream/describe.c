@@ -21,8 +21,9 @@ static json_t *describe_step(const chl_schedule *schedule, const chl_step *step,
                      step->stage.on_gpu ? device->label : "cpu", "group",
                      schedule->groups[step->stage.group].name, "priority", step->stage.priority,
                      "own_thread", chl_step_has_own_thread(schedule, step), "deadline_s",
-                     step->leaf && step->stage.deadline_s > 0 ? json_real(step->stage.deadline_s)
-                                                              : NULL,
+                     chl_step_is_timed(step) && step->stage.deadline_s > 0
+                         ? json_real(step->stage.deadline_s)
+                         : NULL,
                      "fused_with", step->next ? schedule->steps[step->next].name : NULL);
 }
 

@@ -1,11 +1,13 @@
 /* The digest and discard stages: ends of a pipeline that keep no samples. */
 #include "core/memory.h"
 #include "stream/basic.h"
+#include "stream/port.h"
 
 #include <stdio.h>
 #include <zlib.h>
 
 typedef struct digest {
+    const chl_port *port;
     int64_t frames, rows, skipped, gaps;
     unsigned long crc;
     double last_time_s;
@@ -13,18 +15,23 @@ typedef struct digest {
 
 static chl_status plan(const void *config, const chl_port *in, void *planned, chl_layout *layout,
                        chl_error *error) {
-    (void)config, (void)in, (void)planned, (void)layout, (void)error;
+    (void)config, (void)layout, (void)error;
+    *(chl_port *)planned = *in;
     return CHL_OK;
 }
 
 static chl_status create(const void *planned, chl_context *context, void **state,
                          chl_error *error) {
-    (void)planned, (void)context;
-    return (*state = chl_alloc(1, sizeof(digest), error)) ? CHL_OK : CHL_FAILED;
+    (void)context;
+    digest *self = *state = chl_alloc(1, sizeof *self, error);
+    if (self)
+        self->port = planned;
+    return self ? CHL_OK : CHL_FAILED;
 }
 
 static void reset(void *state) {
-    *(digest *)state = (digest){0};
+    digest *self = state;
+    *self = (digest){.port = self->port};
 }
 
 static chl_status take(void *state, chl_context *context, const chl_frame *in, const chl_frame *out,
@@ -36,10 +43,11 @@ static chl_status take(void *state, chl_context *context, const chl_frame *in, c
     const int64_t together = bytes == (size_t)samples->row_bytes ? samples->rows : 1;
     for (int64_t row = 0; row < samples->rows; row += together)
         self->crc = crc32_z(self->crc, chl_array_row(samples, row), bytes * (size_t)together);
-    self->frames++;
+    const int64_t frames = chl_port_frames_in(self->port, samples->rows);
+    self->frames += frames;
     self->rows += samples->rows;
-    self->skipped += in->skipped;
-    self->gaps += in->gap;
+    self->skipped += in->skipped * self->port->batch;
+    self->gaps += in->gap * frames;
     self->last_time_s = in->time_s;
     return CHL_OK;
 }
@@ -60,9 +68,12 @@ static const chl_backend digest_cpu = {
     .create = create, .execute = take, .report = report, .reset = reset, .destroy = chl_free};
 
 const chl_operator chl_digest_operator = {
-    CHL_OPERATOR("digest"), CHL_SINK_PORTS,
+    CHL_OPERATOR("digest"),
+    CHL_SINK_PORTS,
     .summary = "count the frames and give the CRC-32 of their samples, to compare two runs",
-    .plan = plan, .cpu = &digest_cpu};
+    .plan_bytes = sizeof(chl_port),
+    .plan = plan,
+    .cpu = &digest_cpu};
 
 static chl_status ignore(void *state, chl_context *context, const chl_frame *in,
                          const chl_frame *out, const void *parameters, chl_error *error) {
@@ -72,6 +83,6 @@ static chl_status ignore(void *state, chl_context *context, const chl_frame *in,
 
 static const chl_backend discard_cpu = {.create = chl_create_stateless, .execute = ignore};
 
-const chl_operator chl_discard_operator = {CHL_OPERATOR("discard"), CHL_SINK_PORTS,
-                                           .summary = "end a stream that is not wanted",
-                                           .plan = plan, .cpu = &discard_cpu};
+const chl_operator chl_discard_operator = {
+    CHL_OPERATOR("discard"),        CHL_SINK_PORTS, .summary = "end a stream that is not wanted",
+    .plan_bytes = sizeof(chl_port), .plan = plan,   .cpu = &discard_cpu};

@@ -4,10 +4,6 @@
 #include "stream/noise.h"
 #include "stream/runtime.h"
 
-#include <errno.h>
-#include <string.h>
-#include <sys/mman.h>
-
 static chl_actor *first_of_run(chl_executor *executor, int step) {
     while (executor->schedule->steps[step].follows)
         step = executor->schedule->links[executor->schedule->steps[step].inputs[0]].edge.from;
@@ -23,6 +19,7 @@ static chl_status connect(chl_executor *executor, chl_error *error) {
                              .from = first_of_run(executor, edge->from),
                              .to = &executor->actors[edge->to],
                              .ring = &executor->actors[edge->from].rings[edge->from_port],
+                             .port = chl_link_port(schedule, &schedule->links[i]),
                              .slots = chl_alloc((size_t)edge->depth, sizeof(chl_slot *), error)};
         chl_actor *from = queue->from;
         if (!queue->slots || (!from->out && !(from->out = chl_alloc((size_t)schedule->link_count,
@@ -117,15 +114,43 @@ static chl_status create_actors(chl_executor *executor, chl_error *error) {
     if (!(executor->queues = chl_alloc((size_t)schedule->link_count, sizeof(chl_queue), error)))
         return CHL_FAILED;
     CHL_TRY(connect(executor, error));
-    CHL_TRY(chl_crews_create(executor, error));
+    return chl_crews_create(executor, error);
+}
+
+static chl_status start_actors(chl_executor *executor, chl_error *error) {
+    const chl_schedule *schedule = executor->schedule;
     for (phase now = CONTEXTS; now < PHASES; now++)
         for (chl_actor *at = executor->actors; at < executor->actors + schedule->step_count; at++) {
-            const chl_status status = create_in_phase(at, now, error);
-            if (status != CHL_OK && at->step->stage.name)
-                chl_error_prefix(error, "%s", at->step->name);
-            CHL_TRY(status);
+            chl_error cause = {""};
+            const chl_status status = create_in_phase(at, now, &cause);
+            if (status != CHL_OK)
+                return chl_step_blame(at->step, status, &cause, error);
         }
-    return CHL_OK;
+    return executor->settings.trace ? chl_trace_launch(executor->settings.trace, error) : CHL_OK;
+}
+
+/* Threads that stages start inherit the cores of this one, and should keep off the groups'. */
+static chl_status start_on_spare_cores(chl_executor *executor, chl_error *error) {
+    cpu_set_t before;
+    const bool moved = CPU_COUNT(&executor->spare_cores) &&
+                       sched_getaffinity(0, sizeof before, &before) == 0 &&
+                       sched_setaffinity(0, sizeof before, &executor->spare_cores) == 0;
+    const chl_status status = start_actors(executor, error);
+    if (moved)
+        sched_setaffinity(0, sizeof before, &before);
+    return status;
+}
+
+/* Threads of ordinary priority take it too, and must not keep a real-time worker waiting. */
+static void create_lock(chl_executor *executor) {
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind);
+    for (int i = 0; i < executor->schedule->group_count; i++)
+        if (executor->schedule->groups[i].realtime_priority)
+            pthread_mutexattr_setprotocol(&kind, PTHREAD_PRIO_INHERIT);
+    if (pthread_mutex_init(&executor->lock, &kind) != 0)
+        pthread_mutex_init(&executor->lock, NULL);
+    pthread_mutexattr_destroy(&kind);
 }
 
 chl_status chl_executor_create(const chl_schedule *schedule, const chl_device *device,
@@ -140,9 +165,11 @@ chl_status chl_executor_create(const chl_schedule *schedule, const chl_device *d
     self->stoppable = schedule->group_count;
     if (settings)
         self->settings = *settings;
-    pthread_mutex_init(&self->lock, NULL);
+    create_lock(self);
     pthread_mutex_init(&self->report_lock, NULL);
-    const chl_status status = create_actors(self, error);
+    chl_status status = create_actors(self, error);
+    if (status == CHL_OK)
+        status = start_on_spare_cores(self, error);
     if (status != CHL_OK) {
         chl_executor_destroy(self);
         *executor = NULL;
@@ -150,15 +177,17 @@ chl_status chl_executor_create(const chl_schedule *schedule, const chl_device *d
     return status;
 }
 
-static chl_status flush(const chl_executor *executor, chl_error *error) {
+/* Stages that write files go last, so that another's failure leaves none in place. */
+static chl_status flush(const chl_executor *executor, bool writers, chl_error *error) {
     for (int i = 0; i < executor->schedule->step_count; i++) {
         const chl_instance *instance = &executor->actors[i].instance;
-        if (!instance->backend || !instance->backend->flush)
+        if (!instance->backend || !instance->backend->flush ||
+            writers != (phase_of(instance->step) == SINKS))
             continue;
-        const chl_status status = instance->backend->flush(instance->state, error);
-        if (status != CHL_OK && instance->step->stage.name)
-            chl_error_prefix(error, "%s", instance->step->name);
-        CHL_TRY(status);
+        chl_error cause = {""};
+        const chl_status status = instance->backend->flush(instance->state, &cause);
+        if (status != CHL_OK)
+            return chl_step_blame(instance->step, status, &cause, error);
     }
     return CHL_OK;
 }
@@ -167,12 +196,6 @@ chl_status chl_executor_run(chl_executor *executor, chl_error *error) {
     executor->status = CHL_OK;
     atomic_store(&executor->stop, false);
     chl_flow_reset(executor);
-    const bool locked = executor->settings.lock_memory && mlockall(MCL_CURRENT) == 0;
-    if (executor->settings.lock_memory && !locked)
-        chl_executor_warn(executor,
-                          "locking memory was refused (%s), so paging can delay a frame; that "
-                          "needs CAP_IPC_LOCK or a higher ulimit -l",
-                          strerror(errno));
     for (int i = 0; i < executor->schedule->step_count; i++) {
         const chl_instance *instance = &executor->actors[i].instance;
         if (instance->backend && instance->backend->reset)
@@ -181,11 +204,11 @@ chl_status chl_executor_run(chl_executor *executor, chl_error *error) {
     if (executor->schedule->frames != CHL_ENDLESS)
         chl_progress(executor->report, 0);
     chl_crews_run(executor);
-    if (locked)
-        munlockall();
+
     if (executor->status != CHL_OK)
         return chl_fail(error, executor->status, "%s", executor->error.message);
-    return flush(executor, error);
+    CHL_TRY(flush(executor, false, error));
+    return flush(executor, true, error);
 }
 
 const chl_step_stats *chl_executor_step_stats(const chl_executor *executor, int step) {

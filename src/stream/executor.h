@@ -19,16 +19,16 @@ typedef struct chl_run_settings {
     chl_trace *trace; /* or NULL */
 } chl_run_settings;
 
+/* Counts are of frames, however many go in a batch. */
 typedef struct chl_step_stats {
     int64_t frames, bytes; /* that it made, or that a sink took */
-    int64_t parts;         /* of a source: its own frames, before they were batched */
     int64_t gaps;          /* frames with zeros in place of lost samples */
     int64_t overflow;      /* items that did not fit in its lists, counted in host memory */
     int64_t replays;       /* frames that went through a CUDA graph */
     /* From being ready to starting, from there to finishing, and both together. A GPU step's
      * service is the GPU's own time. */
     chl_histogram wait, service, latency;
-    /* At a leaf: from each source frame's last sample to here. */
+    /* If it is timed: from each source frame's last sample to here. */
     chl_histogram end_to_end;
     int64_t misses;
     /* At a paced source: how late each frame left, and how many were not made by their time. */
@@ -60,7 +60,10 @@ chl_status chl_executor_run(chl_executor *executor, chl_error *error);
 const chl_step_stats *chl_executor_step_stats(const chl_executor *executor, int step);
 const chl_link_stats *chl_executor_link_stats(const chl_executor *executor, int link);
 
-/* Adds all of those to a JSON object, with what the stages report, and warns of any losses. */
+/* Warns of any losses and misses in it, even if it failed. */
+void chl_executor_review(const chl_executor *executor);
+
+/* Adds its figures to a JSON object, with what the stages report. */
 void chl_executor_summarise(const chl_executor *executor, json_t *summary);
 
 /* Accepts NULL. */

@@ -67,6 +67,9 @@ static chl_status fire_reframer(chl_actor *actor, chl_firing *firing, chl_error 
 
 chl_status chl_fire(chl_actor *actor, chl_firing *firing, chl_error *error) {
     const chl_step *step = actor->step;
+    if (firing->dropping) /* said at once, since a run may last for hours */
+        chl_executor_warn(actor->executor, "%s is too slow for %s, and frames are being dropped",
+                          firing->dropping->to->step->name, actor->last->step->name);
     chl_status status = step->stage.on_gpu ? chl_gpu_run_begin(actor, firing, error) : CHL_OK;
     if (status == CHL_OK && step->kind == CHL_STEP_SOURCE)
         return chl_source_fire(actor, firing, error);

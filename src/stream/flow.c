@@ -9,11 +9,11 @@ static void take_input(chl_actor *actor, int port, chl_firing *firing) {
     if (!chl_queue_drives(queue)) {
         slot = queue->current;
         slot->holders++;
-        queue->stats.frames += !queue->seen && slot->frame.sequence >= 0;
+        queue->stats.frames += !queue->seen * chl_queue_frames_in(queue, slot);
         queue->seen = true;
     } else if (!slot && queue->count) {
         slot = chl_queue_pop(queue);
-        queue->stats.frames++;
+        queue->stats.frames += chl_queue_frames_in(queue, slot);
     }
     if (!(firing->in[port] = slot))
         return;
@@ -33,8 +33,9 @@ chl_firing *chl_flow_begin(chl_actor *actor) {
     firing->used = firing->made = true;
     firing->replayed = false;
     firing->held_by = actor->held_by;
-    firing->held_s = actor->held_s;
-    actor->held_by = NULL;
+    firing->held_s = actor->held_by ? actor->held_by->stats.blocked_s : 0;
+    firing->dropping = actor->dropping;
+    actor->held_by = actor->dropping = NULL;
     actor->ready = actor->had_quiet = false;
     actor->running = true;
     atomic_fetch_sub_explicit(&actor->crew->ready, 1, memory_order_relaxed);
@@ -138,12 +139,9 @@ void chl_flow_fail(chl_executor *executor, chl_actor *actor, chl_status status,
     if (actor)
         actor->ended = true;
     atomic_store(&executor->stop, true);
-    if (executor->status != CHL_OK)
-        return;
-    executor->status = status == CHL_INVALID ? status : CHL_FAILED;
-    executor->error = *error;
-    if (actor && actor->step->stage.name)
-        chl_error_prefix(&executor->error, "%s", actor->step->name);
+    if (executor->status == CHL_OK)
+        executor->status =
+            chl_step_blame(actor ? actor->step : NULL, status, error, &executor->error);
 }
 
 void chl_flow_reset(chl_executor *executor) {
@@ -159,7 +157,7 @@ void chl_flow_reset(chl_executor *executor) {
         actor->begun = actor->done = actor->floor = actor->percent = 0;
         atomic_store(&actor->enqueued, 0);
         actor->kept_in = actor->kept_out = NULL;
-        actor->held_by = NULL;
+        actor->held_by = actor->dropping = NULL;
         actor->reframer = (chl_reframer){.length = CHL_ENDLESS};
         memset(actor->expected, 0, sizeof actor->expected);
         memset(&actor->stats, 0, sizeof actor->stats);

@@ -169,6 +169,10 @@ static void complete(chl_actor *actor, chl_firing *firing, const double *service
 void *chl_gpu_run_watch(void *argument) {
     chl_actor *actor = argument;
     chl_executor *executor = actor->executor;
+    /* A refusal is reported by the group's workers. */
+    const int priority = actor->helpers ? actor->helpers->group->realtime_priority : 0;
+    if (priority)
+        pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){priority});
     chl_thread_enter(executor, NULL);
     for (;;) {
         chl_executor_unlock(executor);

@@ -22,6 +22,7 @@ typedef struct chl_stage {
     const char *name;    /* starts its errors; NULL in a job's own chain, which users do not see */
     int group, priority; /* of two ready stages in a group, the higher goes first */
     double deadline_s;   /* for the frames that end here; 0 for none */
+    bool own_deadline;   /* it holds for those that go on, too */
 } chl_stage;
 
 /* In the order of CHL_POLICIES. */

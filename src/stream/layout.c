@@ -34,7 +34,7 @@ static void place_fields(const chl_layout *layout, int port, chl_ring_layout *ri
 static chl_status count_slots(const chl_schedule *schedule, int index, int port,
                               chl_ring_layout *ring, chl_error *error) {
     const chl_step *step = &schedule->steps[index];
-    int shared = 1, own = 0;
+    int shared = 1, own = 0, needed = 1;
     for (int i = 0; i < schedule->link_count; i++) {
         const chl_edge *edge = &schedule->links[i].edge;
         const chl_step *consumer = &schedule->steps[edge->to];
@@ -42,6 +42,7 @@ static chl_status count_slots(const chl_schedule *schedule, int index, int port,
             continue;
         if (consumer->kind == CHL_STEP_UPLOAD)
             ring->space = CHL_SPACE_PINNED;
+        needed = (int)chl_max(needed, 1 + schedule->links[i].lag);
         if (edge->policy == CHL_BLOCK)
             shared = (int)chl_max(shared, edge->depth);
         else if (edge->policy != CHL_FEEDBACK)
@@ -51,12 +52,14 @@ static chl_status count_slots(const chl_schedule *schedule, int index, int port,
             ring->initial = true;
         }
     }
+    /* A GPU cannot carry the overlap within one slot, so the last must not be the only free one. */
+    own += own && step->kind == CHL_STEP_REFRAME && step->stage.on_gpu;
     const int lent = step->layout.lent_buffers;
-    if (lent && (lent <= own || lent > CHL_MAX_DEPTH))
+    if (lent && (lent < own + needed || lent > CHL_MAX_DEPTH))
         return chl_fail(error, CHL_INVALID,
-                        "%s lends %d buffers; expected %d to %d, since links that do not block can "
-                        "keep %d",
-                        step->name, lent, own + 1, CHL_MAX_DEPTH, own);
+                        "%s lends %d buffers; expected %d to %d, since joins and links that do not "
+                        "block can keep %d",
+                        step->name, lent, own + needed, CHL_MAX_DEPTH, own + needed - 1);
     ring->slots = lent ? lent : shared + own;
     return CHL_OK;
 }

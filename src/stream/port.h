@@ -22,6 +22,11 @@ static inline double chl_port_row_s(const chl_port *port) {
                                  : port->grid.time_step_s;
 }
 
+/* How many of its source's frames a batch of `rows` holds. */
+static inline int64_t chl_port_frames_in(const chl_port *port, int64_t rows) {
+    return chl_max(chl_ceil_div(rows * port->batch, chl_capacity_of(port)), 1);
+}
+
 /* How many frames a region makes of `length` rows. */
 static inline int64_t chl_region_frames(chl_region region, int64_t length) {
     return length == CHL_ENDLESS || !length ? length

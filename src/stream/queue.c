@@ -14,12 +14,13 @@ void chl_queue_let_go(chl_queue *queue, chl_slot *slot) {
 }
 
 void chl_queue_discard(chl_queue *queue) {
-    queue->stats.unmatched += chl_queue_drives(queue);
-    chl_queue_let_go(queue, chl_queue_pop(queue));
+    chl_slot *slot = chl_queue_pop(queue);
+    queue->stats.unmatched += chl_queue_drives(queue) * chl_queue_frames_in(queue, slot);
+    chl_queue_let_go(queue, slot);
 }
 
 void chl_queue_make_current(chl_queue *queue, chl_slot *slot) {
-    queue->stats.superseded += !queue->seen && queue->current->frame.sequence >= 0;
+    queue->stats.superseded += !queue->seen * chl_queue_frames_in(queue, queue->current);
     chl_ring_release(queue->ring, queue->current);
     queue->current = slot;
     queue->seen = false;
@@ -28,9 +29,11 @@ void chl_queue_make_current(chl_queue *queue, chl_slot *slot) {
 void chl_queue_deliver(chl_queue *queue, chl_slot *slot, double now_s) {
     const chl_edge *edge = &queue->link->edge;
     if (queue->to->finished) {
-        queue->stats.unmatched += chl_queue_drives(queue);
+        queue->stats.unmatched += chl_queue_drives(queue) * chl_queue_frames_in(queue, slot);
     } else if (edge->policy == CHL_DROP && queue->held == edge->depth) {
-        queue->stats.dropped++;
+        if (!queue->stats.dropped)
+            queue->from->dropping = queue;
+        queue->stats.dropped += chl_queue_frames_in(queue, slot);
         chl_account_event(queue->to, "dropped", slot->frame.sequence, now_s);
     } else if (chl_queue_drives(queue) || queue->blocks) {
         slot->holders++;
@@ -47,8 +50,7 @@ void chl_queue_deliver(chl_queue *queue, chl_slot *slot, double now_s) {
 void chl_queue_reset(const chl_executor *executor, chl_queue *queue) {
     const chl_policy policy = queue->link->edge.policy;
     queue->head = queue->count = queue->held = 0;
-    const bool by_clock =
-        !executor->settings.paced && chl_link_port(executor->schedule, queue->link)->period_s > 0;
+    const bool by_clock = !executor->settings.paced && queue->port->period_s > 0;
     queue->blocks = policy == CHL_BLOCK || (policy == CHL_LATEST && by_clock);
     queue->blocked_since_s = 0;
     queue->stats = (chl_link_stats){0};

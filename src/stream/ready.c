@@ -2,6 +2,8 @@
 #include "core/numeric.h"
 #include "stream/runtime.h"
 
+#define REHEARSED_LAST_S 1e9
+
 static bool is_busy(const chl_actor *actor) {
     return actor->ready || actor->begun > actor->done;
 }
@@ -23,16 +25,27 @@ static bool loop_is_empty(const chl_executor *executor, const chl_link *link) {
     return true;
 }
 
+/* The time of an actor's next firing, as far as it is known. */
+static double next_due_s(const chl_actor *actor) {
+    if (actor->step->kind == CHL_STEP_SOURCE)
+        return actor->reframer.previous.due_s;
+    const chl_slot *first = chl_queue_peek(actor->in[0]);
+    return first ? first->frame.due_s : INFINITY;
+}
+
+static void take_latest(chl_queue *queue) {
+    queue->held--;
+    chl_queue_make_current(queue, chl_queue_pop(queue));
+}
+
 /* Under the virtual clock, the latest frame is the last that is due by `due_s`. To know it, a later
  * one must have come. If that depends on this very firing, the whole pipeline falls quiet first,
  * and always in the same state. */
 static bool has_latest(chl_actor *actor, chl_queue *queue, double due_s) {
-    const double slack_s = 1e-9 + 1e-12 * due_s;
-    while (queue->count && chl_queue_peek(queue)->frame.due_s <= due_s + slack_s) {
-        queue->held--;
-        chl_queue_make_current(queue, chl_queue_pop(queue));
-    }
+    while (queue->count && chl_queue_peek(queue)->frame.due_s <= due_s + 1e-9 + 1e-12 * due_s)
+        take_latest(queue);
     actor->awaits_quiet = !queue->count && !queue->from->finished && !actor->had_quiet;
+    actor->quiet_due_s = due_s;
     return !actor->awaits_quiet;
 }
 
@@ -88,10 +101,7 @@ static bool has_inputs(chl_actor *actor) {
         if (link->edge.policy == CHL_FEEDBACK && (link->edge.exact || !executor->settings.paced))
             all = loop_is_empty(executor, link);
         else if (link->edge.policy == CHL_LATEST && queue->blocks)
-            all = has_latest(actor, queue,
-                             actor->step->kind == CHL_STEP_SOURCE
-                                 ? actor->reframer.previous.due_s
-                                 : chl_queue_peek(actor->in[0])->frame.due_s);
+            all = has_latest(actor, queue, next_due_s(actor));
     }
     return all;
 }
@@ -106,15 +116,14 @@ static bool has_room(chl_actor *actor, double now_s) {
             queue->blocked_since_s = now_s;
         if (!full && queue->blocked_since_s) {
             actor->held_by = queue;
-            actor->held_s = now_s > queue->blocked_since_s ? now_s - queue->blocked_since_s : 0;
-            queue->stats.blocked_s += actor->held_s;
+            queue->stats.blocked_s += chl_larger(now_s - queue->blocked_since_s, 0);
             queue->blocked_since_s = 0;
         }
         room &= !full;
     }
     const chl_actor *last = actor->last;
     for (int port = 0; port < last->step->output_count && room && !actor->kept_out; port++)
-        room = last->rings[port].lender || chl_ring_find_free(&last->rings[port]);
+        room = chl_ring_find_free(&last->rings[port]);
     return room;
 }
 
@@ -176,6 +185,8 @@ static bool advance(chl_actor *actor, double now_s) {
         !has_room(actor, now_s))
         return held;
     actor->awaits_quiet = source && executor->settings.rehearsal && !actor->had_quiet;
+    /* After every other waiter, and by their own clocks. */
+    actor->quiet_due_s = REHEARSED_LAST_S + actor->reframer.previous.due_s;
     if (!actor->awaits_quiet) {
         actor->ready = true;
         actor->ready_s = now_s;
@@ -201,23 +212,33 @@ static void refuse_deadlock(chl_executor *executor) {
         executor->actors[i].ended = true;
 }
 
-/* When nothing is busy, lets one of the actors that wait for that go on: any other before a
- * source, and of sources the one whose clock is furthest behind. */
+/* When nothing is busy, whatever waits at the earliest time can go on, since nothing earlier can
+ * come now. That is an actor that waits for quiet, or the first frame of a full latest link. */
 static bool break_quiet(chl_executor *executor) {
-    chl_actor *chosen = NULL;
+    chl_actor *waiter = NULL;
     for (int i = 0; i < executor->schedule->step_count; i++) {
         chl_actor *actor = &executor->actors[i];
         if (is_busy(actor))
             return false;
-        if (actor->finished || !actor->awaits_quiet)
-            continue;
-        if (!chosen || (chosen->step->kind == CHL_STEP_SOURCE &&
-                        (actor->step->kind != CHL_STEP_SOURCE ||
-                         actor->reframer.previous.due_s < chosen->reframer.previous.due_s)))
-            chosen = actor;
+        if (!actor->finished && actor->awaits_quiet &&
+            (!waiter || actor->quiet_due_s < waiter->quiet_due_s))
+            waiter = actor;
     }
-    if (chosen)
-        chosen->had_quiet = true;
+    chl_queue *full = NULL;
+    double earliest_s = waiter ? waiter->quiet_due_s : INFINITY;
+    for (int i = 0; i < executor->schedule->link_count; i++) {
+        chl_queue *queue = &executor->queues[i];
+        if (!chl_queue_drives(queue) && queue->count == queue->link->edge.depth &&
+            chl_queue_peek(queue)->frame.due_s < earliest_s &&
+            chl_queue_peek(queue)->frame.due_s <= next_due_s(queue->to)) {
+            full = queue;
+            earliest_s = chl_queue_peek(queue)->frame.due_s;
+        }
+    }
+    if (full)
+        take_latest(full);
+    else if (waiter)
+        waiter->had_quiet = true;
     else if (executor->unfinished)
         refuse_deadlock(executor);
     return executor->unfinished;

@@ -26,14 +26,30 @@ bool chl_reframer_has_tail(const chl_reframer *self, chl_region region) {
     return self->sequence < chl_region_frames(region, self->filled);
 }
 
-static void finish(chl_reframer *self, const chl_step *step, chl_frame *out) {
+/* A frame that would be all zeros is not made. Its stage would take as long over it as over a real
+ * one, and so never catch up. */
+static void skip_gap(chl_reframer *self, chl_region region, const chl_frame *in) {
+    if (self->real_end > chl_region_first(region, self->sequence, self->length) ||
+        in->first_row < chl_region_end(region, self->sequence, self->length))
+        return;
+    self->sequence = (in->first_row - region.after) / region.hop;
+    self->filled = chl_max(self->filled, chl_region_first(region, self->sequence, self->length));
+}
+
+static void finish(chl_reframer *self, const chl_instance *instance, chl_frame *out) {
+    const chl_step *step = instance->step;
     const chl_port *port = step->layout.out;
     chl_set_rows(out->fields, self->filled - out->first_row);
     out->sequence = self->sequence++;
     out->time_s =
         port->grid.time_step_s > 0 ? chl_port_time_s(port, out->first_row) : self->newest.time_s;
     out->due_s = self->newest.due_s;
+    /* Its own last sample has waited for the rest of the input. */
+    const int64_t later_rows = self->newest.first_row + chl_rows_of(&self->newest) - self->filled;
     out->arrived_s = self->newest.arrived_s;
+    if (instance->context.paced)
+        out->arrived_s -=
+            (double)chl_clamp(later_rows, 0, chl_rows_of(&self->newest)) * chl_port_row_s(port);
     out->length = self->length;
     out->gap = self->gap_end > out->first_row;
     out->end = self->sequence == chl_region_frames(step->layout.region, self->length);
@@ -52,6 +68,8 @@ chl_status chl_reframe(chl_reframer *self, const chl_instance *instance, const c
         self->length = chl_max(in_end, self->filled);
     if (!self->begun) {
         int64_t shared;
+        if (in && chl_rows_of(in))
+            skip_gap(self, region, in);
         out->first_row = chl_region_first(region, self->sequence, self->length);
         CHL_TRY(chl_carry_overlap(instance, &self->previous, out, &shared, error));
         self->begun = true;
@@ -65,12 +83,14 @@ chl_status chl_reframe(chl_reframer *self, const chl_instance *instance, const c
             self->gap_end = start;
         self->filled = chl_clamp(in_end, start, end);
         CHL_TRY(move(instance, out, in, start, self->filled, error));
+        if (self->filled > start)
+            self->real_end = self->filled;
         if (in->gap)
             self->gap_end = self->filled;
     }
     *used = in_end <= self->filled;
     *full = self->filled == end && self->sequence < chl_region_frames(region, self->length);
     if (*full)
-        finish(self, instance->step, out);
+        finish(self, instance, out);
     return CHL_OK;
 }

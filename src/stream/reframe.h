@@ -9,6 +9,7 @@ typedef struct chl_reframer {
     int64_t filled;             /* the first row of the stream that has not been placed */
     int64_t length;             /* CHL_ENDLESS until it is known */
     int64_t gap_end;            /* the row after the last that may stand in for a lost one */
+    int64_t real_end;           /* and after the last that came */
     bool begun;                 /* the frame has its overlap */
     chl_frame previous, newest; /* the last output, and the header of the last input */
 } chl_reframer;

@@ -91,12 +91,20 @@ int chl_route(chl_schedule *schedule, chl_edge edge, const chl_step *consumer) {
         cut_into(producer, region);
         reframed = false;
     }
+    /* Dropping whole blocks spares the others, where dropping their input would leave holes in all.
+     * One input may make many blocks at once, so the link holds as many rows as was asked. */
+    const chl_port *port = &producer->layout.out[edge.from_port];
+    const double blocks =
+        reframed ? 1 + ceil(edge.depth * (double)chl_capacity_of(port) / (double)region.hop) : 0;
+    const bool sheds = edge.policy == CHL_DROP && blocks <= CHL_MAX_DEPTH;
     if (producer->stage.on_gpu != consumer->stage.on_gpu)
         edge = cross(schedule, edge, consumer);
     if (reframed) {
         const int step = insert(schedule, CHL_STEP_REFRAME, edge, consumer, NULL, 0);
         cut_into(&schedule->steps[step], region);
-        edge = (chl_edge){.from = step, .depth = REFRAMED_DEPTH};
+        edge = (chl_edge){.from = step,
+                          .policy = sheds ? CHL_DROP : CHL_BLOCK,
+                          .depth = sheds ? (int)blocks : REFRAMED_DEPTH};
     }
     return add_link(schedule, edge);
 }

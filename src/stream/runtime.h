@@ -18,6 +18,7 @@
 #define CHL_STREAM_RUNTIME_H
 
 #include "stream/executor.h"
+#include "stream/port.h"
 #include "stream/reframe.h"
 #include "stream/ring.h"
 
@@ -32,6 +33,7 @@ typedef struct chl_queue {
     const chl_link *link;
     chl_actor *from, *to; /* each the first of its run */
     chl_ring *ring;
+    const chl_port *port;
     chl_slot **slots; /* as many as the link is deep */
     int head, count;
     int held;    /* those, the ones being read and, if it blocks, the ones being made */
@@ -55,7 +57,8 @@ typedef struct chl_firing {
     int track;                               /* of the thread, in the trace */
     double ready_s, start_s, made_s, left_s; /* the last two differ when a source waits */
     const chl_queue *held_by;                /* what kept it from starting, if anything did, */
-    double held_s;                           /* and for how long */
+    double held_s;                           /* and for how long it has, in all */
+    const chl_queue *dropping;
 } chl_firing;
 
 /* What a GPU step has for each set of buffers. */
@@ -119,6 +122,7 @@ struct chl_actor {
     bool ended;               /* it has made its last frame, or failed */
     bool wanted;              /* its frames can still reach a leaf */
     bool awaits_quiet;        /* it goes on only when nothing else can */
+    double quiet_due_s;       /* earliest first, */
     bool had_quiet;           /* and that has happened */
     double ready_s;           /* since when */
     int64_t begun, done;      /* firings; those between are running, or on the GPU */
@@ -132,8 +136,8 @@ struct chl_actor {
     double virtual_s;
     bool warned_held, warned_late;
     int frames_since_stop;
-    const chl_queue *held_by; /* for its next firing */
-    double held_s;
+    const chl_queue *held_by;  /* for its next firing, */
+    const chl_queue *dropping; /* as is a link that has dropped its first frame */
     int percent;
 
     chl_gpu_set *gpu_sets;
@@ -176,6 +180,12 @@ static inline chl_slot *chl_queue_peek(const chl_queue *queue) {
 
 static inline bool chl_queue_drives(const chl_queue *queue) {
     return chl_policy_drives(queue->link->edge.policy);
+}
+
+/* Every count is of the sources' frames, of which a slot may hold a batch. */
+static inline int64_t chl_queue_frames_in(const chl_queue *queue, const chl_slot *slot) {
+    return slot->frame.sequence < 0 ? 0
+                                    : chl_port_frames_in(queue->port, chl_rows_of(&slot->frame));
 }
 
 void chl_queue_reset(const chl_executor *executor, chl_queue *queue);
@@ -228,7 +238,7 @@ void chl_executor_unlock(chl_executor *executor);
 /* With the lock: calls idle workers to what is ready, or at the end calls them all. */
 void chl_crews_call(chl_executor *executor);
 
-/* Gives every actor its crews. */
+/* Gives every actor its crews, and finds the spare cores. */
 chl_status chl_crews_create(chl_executor *executor, chl_error *error);
 void chl_crews_destroy(chl_executor *executor);
 

@@ -35,15 +35,17 @@ static chl_status check_port(chl_port *port, chl_error *error) {
     for (chl_array *field = port->fields; field < port->fields + CHL_FIELDS; field++) {
         if (!field->type)
             continue;
-        if (field->type < CHL_CI8 || field->type > CHL_U8 || field->channels < 1 ||
-            field->columns < 1 ||
+        if (field->type < CHL_CI8 || field->type > CHL_U8)
+            return chl_fail(error, CHL_INVALID, "its plan gives an output the unknown type %d",
+                            field->type);
+        if (field->channels < 1 || field->columns < 1 ||
             (double)field->rows * (double)field->channels * (double)field->columns *
                     (double)chl_type_bytes(field->type) >
                 MAX_FRAME_BYTES)
             return chl_fail(error, CHL_INVALID,
-                            "frames of %ld x %ld x %ld, of type %d, are empty or over 1 TiB",
-                            (long)field->rows, (long)field->channels, (long)field->columns,
-                            field->type);
+                            "frames of %s %ld x %ld x %ld are empty or over 1 TiB",
+                            chl_type_name(field->type), (long)field->rows, (long)field->channels,
+                            (long)field->columns);
         field->row_bytes = (int64_t)chl_array_used_row_bytes(field);
     }
     if (!port->length)
@@ -82,14 +84,21 @@ static chl_status shape_source(const compiler *self, chl_step *step, chl_error *
 
 static chl_status check_region(const chl_step *step, chl_error *error) {
     const chl_region region = step->layout.region;
-    if (!region.hop)
+    if (!region.hop && !region.before && !region.after && !region.extra)
         return CHL_OK;
     if (step->input_count != 1 || step->kind == CHL_STEP_SOURCE)
         return chl_fail(error, CHL_INVALID, "only a stage with one input can have a region");
-    if (region.hop < 0 || region.before < 0 || region.after < 0 || region.extra < 0 ||
+    if (region.hop < 1 || region.before < 0 || region.after < 0 || region.extra < 0 ||
         chl_max(chl_max(region.hop, region.extra), chl_max(region.before, region.after)) >
             MAX_REGION_ROWS)
-        return chl_fail(error, CHL_INVALID, "its region has a size below 0 or above 2^40");
+        return chl_fail(error, CHL_INVALID,
+                        "its region needs a hop of 1 or more, and sizes of 0 to 2^40");
+    for (const chl_port *port = step->layout.out; port < step->layout.out + step->output_count;
+         port++)
+        if (chl_capacity_of(port) < chl_min(region.hop, port->length))
+            return chl_fail(error, CHL_INVALID,
+                            "its frames hold %ld rows, which is less than its region's hop of %ld",
+                            (long)chl_capacity_of(port), (long)region.hop);
     return CHL_OK;
 }
 
@@ -121,8 +130,9 @@ static chl_status join_inputs(chl_schedule *schedule, chl_step *step, chl_error 
     const chl_port *lead = chl_link_port(schedule, first);
     step->frames = CHL_ENDLESS;
     for (int port = 0; port < step->input_count; port++) {
-        const chl_link *link = &schedule->links[step->inputs[port]];
-        if (step->inputs[port] < 0 || !chl_policy_drives(link->edge.policy))
+        const chl_link *link =
+            step->inputs[port] >= 0 ? &schedule->links[step->inputs[port]] : NULL;
+        if (!link || !chl_policy_drives(link->edge.policy))
             continue;
         const chl_step *producer = &schedule->steps[link->edge.from];
         const double period_s = chl_link_port(schedule, link)->period_s;
@@ -136,11 +146,12 @@ static chl_status join_inputs(chl_schedule *schedule, chl_step *step, chl_error 
         step->frames = chl_min(step->frames, producer->frames);
     }
     for (int port = 0; port < step->input_count && lead->period_s > 0; port++) {
-        chl_edge *edge = &schedule->links[step->inputs[port]].edge;
-        if (step->inputs[port] >= 0 && chl_policy_drives(edge->policy))
-            edge->depth += (int)fmin(
-                ceil((step->lag_s - schedule->steps[edge->from].lag_s) / lead->period_s - 1e-9),
-                CHL_MAX_DEPTH);
+        chl_link *link = step->inputs[port] >= 0 ? &schedule->links[step->inputs[port]] : NULL;
+        if (!link || !chl_policy_drives(link->edge.policy))
+            continue;
+        const double lag_s = step->lag_s - schedule->steps[link->edge.from].lag_s;
+        link->lag = (int)fmin(ceil(lag_s / lead->period_s - 1e-9), CHL_MAX_DEPTH);
+        link->edge.depth += link->lag;
     }
     for (int port = 0; port < step->output_count; port++) {
         step->layout.out[port].batch = lead->batch;
@@ -169,10 +180,13 @@ static chl_status add_stage(compiler *self, int index, chl_error *error) {
         step.kind = CHL_STEP_SOURCE;
     snprintf(step.name, sizeof step.name, "%.*s", CHL_MAX_NAME,
              stage->name ? stage->name : op->name);
-    const chl_status status = step.plan ? plan_stage(self, index, &step, error) : CHL_FAILED;
+    if (!step.plan)
+        return CHL_FAILED;
+    chl_error cause = {""};
+    chl_status status = plan_stage(self, index, &step, &cause);
     if (status != CHL_OK) {
         chl_free(step.plan);
-        return status;
+        return chl_step_blame(&step, status, &cause, error);
     }
     for (int port = 0; port < step.input_count; port++) {
         const chl_edge *edge = edge_into(self->graph, index, port);
@@ -184,7 +198,8 @@ static chl_status add_stage(compiler *self, int index, chl_error *error) {
     self->step_of[index] = schedule->step_count;
     chl_step *added = &schedule->steps[schedule->step_count++];
     *added = step;
-    return step.kind == CHL_STEP_SOURCE ? CHL_OK : join_inputs(schedule, added, error);
+    status = step.kind == CHL_STEP_SOURCE ? CHL_OK : join_inputs(schedule, added, &cause);
+    return status == CHL_OK ? CHL_OK : chl_step_blame(added, status, &cause, error);
 }
 
 static void forget_steps(chl_schedule *schedule) {
@@ -197,12 +212,8 @@ static void forget_steps(chl_schedule *schedule) {
 static chl_status plan_all(compiler *self, bool *settled, chl_error *error) {
     const chl_graph *graph = self->graph;
     forget_steps(self->schedule);
-    for (int i = 0; i < graph->stage_count; i++) {
-        const chl_status status = add_stage(self, self->order[i], error);
-        if (status != CHL_OK && graph->stages[self->order[i]].name)
-            chl_error_prefix(error, "%s", graph->stages[self->order[i]].name);
-        CHL_TRY(status);
-    }
+    for (int i = 0; i < graph->stage_count; i++)
+        CHL_TRY(add_stage(self, self->order[i], error));
     *settled = true;
     for (int i = 0; i < graph->edge_count; i++) {
         const chl_edge *edge = &graph->edges[i];
@@ -272,6 +283,14 @@ chl_status chl_schedule_chain(const chl_stage *stages, int count, int depth, chl
         edges[i] = (chl_edge){.from = i, .to = i + 1, .depth = depth};
     const chl_graph graph = {stages, edges, .stage_count = count, .edge_count = count - 1};
     return chl_schedule_compile(&graph, schedule, error);
+}
+
+chl_status chl_step_blame(const chl_step *step, chl_status status, const chl_error *cause,
+                          chl_error *error) {
+    chl_error_set(error, "%s", *cause->message ? cause->message : "it failed, and did not say why");
+    if (step && step->stage.name)
+        chl_error_prefix(error, "%s", step->name);
+    return status == CHL_INVALID ? status : CHL_FAILED;
 }
 
 const chl_step *chl_schedule_find(const chl_schedule *schedule, const chl_operator *op) {

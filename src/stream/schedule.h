@@ -25,6 +25,7 @@ typedef struct chl_ring_layout {
 
 typedef struct chl_link {
     chl_edge edge;            /* between steps */
+    int lag;                  /* frames of its depth that wait there for a join's other input */
     bool fused;               /* within a run of GPU steps, so no frame waits on it */
     bool loop[CHL_MAX_STEPS]; /* for feedback: the steps of the cycles that it closes */
 } chl_link;
@@ -50,7 +51,7 @@ typedef struct chl_step {
     int64_t frames; /* the most that it makes, or CHL_ENDLESS */
     int parts;      /* a source makes a batch in this many parts; otherwise 1 */
     double lag_s;   /* how long its rows can wait to be reframed on their way here */
-    bool leaf;      /* only feedback leaves it, so latency ends here */
+    bool leaf;      /* only feedback leaves it */
     int next;       /* in its run of GPU steps, which are enqueued as one; 0 for none */
     bool follows;   /* it is in a run, and not the first */
     int sets;       /* of buffers that its run goes through in turn */
@@ -89,6 +90,10 @@ void chl_schedule_slice(chl_schedule *schedule, size_t bytes);
 /* The first step that runs `op`, or NULL. */
 const chl_step *chl_schedule_find(const chl_schedule *schedule, const chl_operator *op);
 
+/* Gives `status` as a failure, and the message `cause` as that of a step. */
+chl_status chl_step_blame(const chl_step *step, chl_status status, const chl_error *cause,
+                          chl_error *error);
+
 /* What a link carries. */
 static inline const chl_port *chl_link_port(const chl_schedule *schedule, const chl_link *link) {
     return &schedule->steps[link->edge.from].layout.out[link->edge.from_port];
@@ -97,6 +102,11 @@ static inline const chl_port *chl_link_port(const chl_schedule *schedule, const 
 static inline const chl_ring_layout *chl_link_ring(const chl_schedule *schedule,
                                                    const chl_link *link) {
     return &schedule->steps[link->edge.from].rings[link->edge.from_port];
+}
+
+/* Whether frames' latency is taken here, and held against its deadline. */
+static inline bool chl_step_is_timed(const chl_step *step) {
+    return step->kind != CHL_STEP_SOURCE && (step->leaf || step->stage.own_deadline);
 }
 
 /* Sources, and stages that wait on I/O, never take a worker. */

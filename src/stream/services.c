@@ -45,11 +45,16 @@ static void warn(const chl_context *context, const char *text) {
     chl_executor_warn(actor->executor, "%s: %s", actor->step->name, text);
 }
 
+/* Of the task that this thread is in, if it is in one. */
+static _Thread_local char *task_scratch;
+
 /* Returns false once the loop has no more. */
 static bool run_chunk(chl_loop *loop, const chl_context *context, int worker) {
     const int64_t first = atomic_fetch_add(&loop->next, loop->chunk);
+    task_scratch = context->scratch + (size_t)worker * context->scratch_bytes;
     for (int64_t item = first; item < first + loop->chunk && item < loop->count; item++)
-        loop->task(loop->job, item, context->scratch + (size_t)worker * context->scratch_bytes);
+        loop->task(loop->job, item, task_scratch);
+    task_scratch = NULL;
     return first + loop->chunk < loop->count;
 }
 
@@ -69,6 +74,11 @@ void chl_loop_help(chl_actor *actor, const chl_worker *worker) {
 }
 
 static void share(const chl_context *context, int64_t count, chl_task *task, const void *job) {
+    if (task_scratch || count == 1 || context->device.threads == 1) {
+        for (int64_t item = 0; item < count; item++)
+            task(job, item, task_scratch ? task_scratch : context->scratch);
+        return;
+    }
     chl_actor *actor = actor_of(context);
     chl_executor *executor = actor->executor;
     chl_loop *loop = &actor->loop;

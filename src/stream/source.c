@@ -118,7 +118,8 @@ static void warn_if_behind(chl_actor *actor, const chl_firing *firing, double la
     const chl_step *step = actor->step;
     const double noticed_s = fmax(step->layout.out->period_s, NOTICED_DELAY_S);
     const chl_queue *queue = firing->held_by;
-    const bool held = queue && (step->layout.live ? firing->held_s : late_s) > noticed_s;
+    const bool held = queue && firing->held_s > fmax(noticed_s, late_s / 2) &&
+                      (step->layout.live || late_s > noticed_s);
     if (held && !actor->warned_held)
         chl_executor_warn(actor->executor,
                           "%s is too slow, and held %s back for %.3g s; give that link more depth "
@@ -147,6 +148,8 @@ static chl_status pace(chl_actor *actor, chl_firing *firing, chl_frame *frame, c
         frame->arrived_s = executor->start_s + frame->due_s;
         warn_if_behind(actor, firing, firing->made_s - frame->arrived_s);
         sleep_until(executor, frame->arrived_s);
+        if (atomic_load(&executor->stop))
+            frame->arrived_s = fmin(frame->arrived_s, chl_now_s());
     } else if (!live || !frame->arrived_s) {
         frame->arrived_s = firing->made_s;
     }

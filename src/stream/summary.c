@@ -29,7 +29,7 @@ static json_t *describe_step(const chl_actor *actor, double elapsed_s) {
         "graph_replays", count_if(step->stage.on_gpu && step->stage.op, stats->replays), "wait_s",
         describe_times(&stats->wait), "service_s", describe_times(&stats->service), "latency_s",
         describe_times(&stats->latency), "end_to_end_s", describe_times(&stats->end_to_end),
-        "deadline_misses", count_if(step->leaf, stats->misses), "pacing_error_s",
+        "deadline_misses", count_if(chl_step_is_timed(step), stats->misses), "pacing_error_s",
         describe_times(&stats->pacing), "underruns",
         count_if(stats->pacing.count, stats->underruns));
 }
@@ -41,29 +41,19 @@ typedef struct totals {
 
 static void add_step(const chl_actor *actor, totals *all) {
     const chl_step_stats *stats = &actor->stats;
-    const chl_step *step = actor->step;
-    chl_report *report = actor->executor->report;
-    if (step->kind == CHL_STEP_SOURCE) {
-        all->frames += stats->parts;
+    if (actor->step->kind == CHL_STEP_SOURCE) {
+        all->frames += stats->frames;
         all->bytes += stats->bytes;
-        all->gaps += stats->gaps;
     }
+    all->gaps = chl_max(all->gaps, stats->gaps);
     all->misses += stats->misses;
     all->underruns += stats->underruns;
-    chl_histogram_merge(&all->end_to_end, &stats->end_to_end);
-    if (stats->misses)
-        chl_warn(report, "%s: %ld of %ld frames missed the deadline of %g s; the worst took %.3g s",
-                 step->name, (long)stats->misses, (long)stats->end_to_end.count,
-                 step->stage.deadline_s, stats->end_to_end.max_s);
-    if (stats->overflow)
-        chl_warn(report, "%s: %ld items did not fit in its lists", step->name,
-                 (long)stats->overflow);
+    if (actor->step->leaf)
+        chl_histogram_merge(&all->end_to_end, &stats->end_to_end);
 }
 
 static void add_link(const chl_queue *queue, json_t *object, totals *all) {
     const chl_link_stats *stats = &queue->stats;
-    const chl_executor *executor = queue->to->executor;
-    const char *from = executor->schedule->steps[queue->link->edge.from].name;
     const int64_t frames = queue->link->fused ? queue->to->stats.frames : stats->frames;
     json_object_update_new(
         object, json_pack("{s:I, s:I, s:I, s:I, s:i, s:f}", "frames", (json_int_t)frames, "dropped",
@@ -72,14 +62,34 @@ static void add_link(const chl_queue *queue, json_t *object, totals *all) {
                           "blocked_s", stats->blocked_s));
     all->dropped += stats->dropped;
     all->unmatched += stats->unmatched;
-    if (stats->dropped)
-        chl_warn(executor->report, "%s was too slow for %s: %ld of %ld frames were dropped",
-                 queue->to->step->name, from, (long)stats->dropped,
-                 (long)(stats->dropped + stats->frames + stats->unmatched));
-    if (stats->unmatched)
-        chl_warn(executor->report,
-                 "%s left out %ld frames from %s, for which it had no other input",
-                 queue->to->step->name, (long)stats->unmatched, from);
+}
+
+void chl_executor_review(const chl_executor *executor) {
+    chl_report *report = executor->report;
+    for (int i = 0; i < executor->schedule->step_count; i++) {
+        const chl_step *step = executor->actors[i].step;
+        const chl_step_stats *stats = &executor->actors[i].stats;
+        if (stats->misses)
+            chl_warn(report,
+                     "%s: %ld of %ld frames missed the deadline of %g s; the worst took %.3g s",
+                     step->name, (long)stats->misses, (long)stats->end_to_end.count,
+                     step->stage.deadline_s, stats->end_to_end.max_s);
+        if (stats->overflow)
+            chl_warn(report, "%s: %ld items did not fit in its lists", step->name,
+                     (long)stats->overflow);
+    }
+    for (int i = 0; i < executor->schedule->link_count; i++) {
+        const chl_queue *queue = &executor->queues[i];
+        const chl_link_stats *stats = &queue->stats;
+        const char *from = executor->schedule->steps[queue->link->edge.from].name;
+        if (stats->dropped)
+            chl_warn(report, "%s was too slow for %s: %ld of %ld frames were dropped",
+                     queue->to->step->name, from, (long)stats->dropped,
+                     (long)(stats->dropped + stats->frames + stats->unmatched));
+        if (stats->unmatched && executor->status == CHL_OK)
+            chl_warn(report, "%s left out %ld frames from %s, for which it had no other input",
+                     queue->to->step->name, (long)stats->unmatched, from);
+    }
 }
 
 static json_t *collect_results(const chl_executor *executor) {

@@ -19,7 +19,7 @@ struct chl_trace {
     chl_atomic_file file;
     pthread_t thread;
     pthread_mutex_t lock;
-    bool writing; /* the thread exists */
+    bool writing, finished; /* the thread exists; the file is complete */
     /* Under the lock. Events fill one half while the other is written. */
     bool ending;
     int half, count;
@@ -97,6 +97,10 @@ chl_status chl_trace_open(const char *path, chl_trace **trace, chl_error *error)
             "\"chirpline_trace_version\":%d}}",
             side == CHL_TRACE_CPU ? "[" : ",", side, side == CHL_TRACE_CPU ? "CPU" : "GPU",
             CHL_TRACE_VERSION);
+    return CHL_OK;
+}
+
+chl_status chl_trace_launch(chl_trace *self, chl_error *error) {
     self->writing = pthread_create(&self->thread, NULL, write_events, self) == 0;
     return self->writing ? CHL_OK : chl_fail(error, CHL_FAILED, "cannot start a thread");
 }
@@ -137,9 +141,12 @@ chl_status chl_trace_finish(chl_trace *trace, int64_t *dropped, chl_error *error
         pthread_mutex_unlock(&trace->lock);
         pthread_join(trace->thread, NULL);
         trace->writing = false;
+    }
+    if (trace->file.open && !trace->finished) {
         put(trace, "\n]\n");
         drain(trace);
     }
+    trace->finished = true;
     *dropped = trace->dropped;
     return trace->status == CHL_OK ? CHL_OK
                                    : chl_fail(error, trace->status, "%s", trace->error.message);

@@ -29,6 +29,9 @@ chl_status chl_trace_open(const char *path, chl_trace **trace, chl_error *error)
  * NULL trace. */
 int chl_trace_track(chl_trace *trace, chl_trace_side side, const char *name, int number);
 
+/* Starts its thread, once it has all its tracks. */
+chl_status chl_trace_launch(chl_trace *self, chl_error *error);
+
 /* Times count from `start_s`. */
 void chl_trace_start(chl_trace *trace, double start_s);
 

@@ -154,7 +154,7 @@ def test_refusals(chirpline, write, text, words):
         ("scale.facto=1", "--set scale: facto: unknown key; did you mean factor"),
         ("scale.factor=x", "--set scale: factor: expected a plain number"),
         ("scale.factor", "expected STAGE.KEY=VALUE"),
-        ("groups.none.workers=1", "a group in the file"),
+        ("groups.none.workers=1", "for one in the file"),
     ],
 )
 def test_bad_overrides(chirpline, write, line, words):
@@ -219,16 +219,70 @@ def test_a_slow_stage_that_blocks_is_named(chirpline, write):
     assert any("delay is too slow, and held generate back" in line for line in done["warnings"])
 
 
+def test_batches_hide_no_loss_and_no_wait(chirpline, write):
+    text = """
+    batch: 10
+    stages: {generate: {period_s: 0.001, frames: 100}, delay: {seconds: 0.03}, digest: }
+    """
+    done = chirpline.json("run", write(text), "--set", "links.generate.delay.policy=drop",
+                          "--set", "links.generate.delay.depth=1")
+    assert 100 - done["results"]["digest"]["frames"] == done["dropped_frames"]
+    assert done["links"][0]["policy"] == "drop"
+
+    text = "stages: {generate: {period_s: 0.002, frames: 20}, reframe: {rows: 16}, digest: }"
+    done = chirpline.json("run", write(text), "--batch", 10, "--set", "reframe.deadline_s=0.009")
+    assert done["latency_s"]["max"] >= 0.018
+    assert done["stages"]["reframe"]["deadline_misses"] >= 10
+
+
+def test_the_virtual_clock_gives_no_stale_frame(chirpline, write):
+    text = """
+    stages:
+      a: &ramp {type: generate, frames: 30, pattern: ramp, format: f32, rows: 1, columns: 3}
+      b: *ramp
+      less: {type: add, factor_b: -1}
+      other: {type: add}
+      digest:
+      discard:
+    links: [a -> less -> digest, {from: b, to: less.b, policy: latest}, other -> discard,
+            {from: b, to: other.a, depth: 1}, {from: b, to: other.b, policy: latest}]
+    """
+    done = chirpline.json("run", write(text), "--unpaced")
+    assert done["results"]["digest"]["crc32"] == crc(np.zeros(90))
+
+
+LAGGING = """
+stages:
+  g: {type: generate, frames: 50, pattern: ramp, format: f32, rows: 1, columns: 3}
+  big: {type: reframe, rows: 10}
+  small: {type: reframe, rows: 1}
+  add: {factor_a: 0}
+  digest:
+links: [g -> big -> small -> add.a -> digest, g -> add.b]
+"""
+
+
+def test_a_join_with_a_branch_that_lags(chirpline, write):
+    words = "run", write(LAGGING), "--unpaced"
+    assert chirpline.json(*words)["results"]["digest"]["crc32"] == crc(ramp(50))
+    done = chirpline.json(*words, "--set", "links.g.add.policy=latest")
+    assert done["results"]["digest"]["crc32"] == crc(ramp(50) // 10 * 10 + 9)
+    assert "lends 4 buffers; expected 10" in chirpline.refuses(*words, "--set", "g.buffers=4")
+    assert chirpline.json(*words, "--set", "g.buffers=10")["frames"] == 50
+
+
 def test_batch_auto(chirpline, write):
     """Filling n frames takes n - 1 periods, which here are long beside any load on the machine."""
     text = "batch: auto\nstages: {generate: {period_s: 10}, delay: {seconds: 0.002}, digest: }"
     done = chirpline.json("run", write(text), "--deadline-s", 65, "--unpaced", "--frames", 70)
-    assert (done["batch"], done["results"]["digest"]["frames"]) == (7, 10)
+    assert (done["batch"], done["results"]["digest"]["frames"]) == (7, 70)
     assert 60.003 < done["predicted_latency_s"] < 65
     assert chirpline.json("run", "p.yaml", "--check", "--deadline-s", 60.002)["batch"] == 6
     done = chirpline.json("run", "p.yaml", "--check", "--deadline-s", 0.001)
     assert done["batch"] == 1
     assert "no batch meets the deadline" in done["warnings"][0]
+    loop = ROOT / "examples/loop.pipeline.yaml"
+    assert chirpline.json("run", loop, "--check", "--batch=auto", "--deadline-s=9")["batch"] == 1
 
 
 def test_refused_privileges_are_warnings(chirpline, write):

@@ -132,6 +132,7 @@ chl_status rig_run(rig *self) {
     CHL_TRY(chl_executor_create(&self->schedule, &mock_device, &self->settings, &report, &executor,
                                 &last_error));
     const chl_status status = chl_executor_run(executor, &last_error);
+    chl_executor_review(executor);
     if (status == CHL_OK)
         chl_executor_summarise(executor, self->summary);
     chl_executor_destroy(executor);

@@ -32,6 +32,12 @@ static chl_status stall(chl_context *context, const chl_frame *in, chl_error *er
     return CHL_OK;
 }
 
+static chl_status stall_to_the_end(chl_context *context, const chl_frame *in, chl_error *error) {
+    (void)context, (void)in, (void)error;
+    await(&passed, 96);
+    return CHL_OK;
+}
+
 /* Holds the source back until the stalled stage has room again, and so for each later frame. */
 static chl_status gate(chl_context *context, const chl_frame *in, chl_error *error) {
     count(context, in, error);
@@ -66,17 +72,36 @@ static void a_full_link_drops_and_counts(void **state) {
     assert_true(rig_warned(self, "s3 was too slow for s0: 8 of 14 frames were dropped"));
 }
 
+/* Rows 4 to 19 are dropped, so the four frames from row 6 would hold nothing else. */
 static void dropped_rows_are_reframed_as_zeros(void **state) {
     (void)state;
     rig *self = with_drops();
     rig_link(self, 3, rig_stage(self, &chl_reframe_operator, "rows=3", false), 0, CHL_BLOCK, 1);
     rig_link(self, 4, rig_keep(self, &seen), 0, CHL_BLOCK, 1);
     assert_ok(rig_run(self));
-    assert_int_equal(seen.rows, 28);
+    assert_int_equal(seen.rows, 28 - 12);
+ assert_int_equal(seen.frames[2].skipped, 4);
     for (int row = 0; row < 28; row++)
         assert_near(seen.values[row], row < 4 || row >= 20 ? row : 0, 0);
     for (int i = 0; i < seen.count; i++)
-        assert_int_equal(seen.frames[i].gap, i >= 1 && i <= 6);
+        assert_int_equal(seen.frames[i].gap, i == 1 || i == 2);
+}
+
+static void an_overloaded_stage_sheds_whole_blocks(void **state) {
+    (void)state;
+    rig *self = rig_start(3);
+    passed = resumed = 0;
+    rig_stage(self, &chl_generate_operator, "pattern=ramp format=f32 rows=1 frames=96", false);
+    rig_link(self, 0, rig_hooked(self, count), 0, CHL_BLOCK, 1);
+    rig_link(self, 1, rig_keep(self, &other), 0, CHL_BLOCK, 1);
+    rig_link(self, 0, rig_stage(self, &chl_reframe_operator, "rows=4", false), 0, CHL_DROP, 4);
+    rig_link(self, 3, rig_hooked(self, stall_to_the_end), 0, CHL_BLOCK, 1);
+    rig_link(self, 4, rig_keep(self, &seen), 0, CHL_BLOCK, 1);
+    assert_ok(rig_run(self));
+    /* What the links held and, in case copying fell behind too, what had yet to be copied. */
+    assert_in_range(seen.count, 1, 3 + 5);
+    assert_true(rig_number(self, "dropped_frames") >= 24 - 8);
+    assert_true(rig_warned(self, "frames are being dropped"));
 }
 
 static void a_join_leaves_out_what_one_side_lost(void **state) {
@@ -214,9 +239,17 @@ static void the_higher_priority_goes_first(void **state) {
 static atomic_int entered;
 static int items[64];
 
+static atomic_int inner_items;
+
+static void count_inner(const void *job, int64_t item, void *scratch) {
+    (void)job, (void)item, (void)scratch;
+    inner_items++;
+}
+
 /* The first two items wait for each other, which one worker alone could not get past. */
 static void meet(const void *job, int64_t item, void *scratch) {
-    (void)job, (void)scratch;
+    (void)scratch;
+    chl_parallel_for(job, 3, count_inner, NULL);
     entered++;
     await(&entered, 2);
     items[item]++;
@@ -225,7 +258,7 @@ static void meet(const void *job, int64_t item, void *scratch) {
 static chl_status loop(chl_context *context, const chl_frame *in, chl_error *error) {
     (void)in, (void)error;
     entered = 0;
-    chl_parallel_for(context, CHL_COUNT(items), meet, NULL);
+    chl_parallel_for(context, CHL_COUNT(items), meet, context);
     return CHL_OK;
 }
 
@@ -238,6 +271,7 @@ static void idle_workers_share_a_loop(void **state) {
     assert_ok(rig_run(self));
     for (size_t i = 0; i < CHL_COUNT(items); i++)
         assert_int_equal(items[i], 20);
+ assert_int_equal(inner_items, 20 * CHL_COUNT(items) * 3);
 }
 
 static chl_status fail_at_five(chl_context *context, const chl_frame *in, chl_error *error) {
@@ -325,7 +359,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_full_link_drops_and_counts),
         cmocka_unit_test(dropped_rows_are_reframed_as_zeros),
-        cmocka_unit_test(a_join_leaves_out_what_one_side_lost),
+        cmocka_unit_test(an_overloaded_stage_sheds_whole_blocks),
+ cmocka_unit_test(a_join_leaves_out_what_one_side_lost),
         cmocka_unit_test(a_join_goes_on_after_drops_fill_its_other_link),
         cmocka_unit_test(the_latest_frame_goes_by_the_virtual_clock),
         cmocka_unit_test(the_latest_frame_may_come_from_the_same_source),

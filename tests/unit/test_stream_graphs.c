@@ -151,8 +151,8 @@ static void a_run_of_gpu_stages_is_one_graph(void **state) {
     assert_int_equal(self->schedule.steps[2].next, 3);
     assert_int_equal(self->schedule.steps[2].rings->slots, 1);
     assert_near(rig_number(self, "frames"), 21, 0);
-    assert_near(rig_number(self, "stages/s2/frames"), 11, 0);
-    assert_near(rig_number(self, "stages/s2/graph_replays"), 10, 0);
+    assert_near(rig_number(self, "stages/s2/frames"), 21, 0);
+    assert_near(rig_number(self, "stages/s2/graph_replays"), 20, 0);
     assert_near(rig_number(self, "stages/s1/bytes"), 84 * 256 * 4, 0);
     for (int row = 0; row < 84; row++)
         assert_near(seen.values[row], 6 * row, 0);
