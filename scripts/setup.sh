@@ -56,7 +56,8 @@ install_build_packages() {
 # The same, with what the tests need.
 install_test_packages() {
     install_build_packages libcmocka-dev python3-numpy python3-scipy python3-h5py python3-pil \
-        python3-pytest python3-jsonschema python3-defusedxml python3-pip gdal-bin graphviz "$@"
+        python3-pytest python3-pytest-xdist python3-jsonschema python3-defusedxml python3-pip \
+        gdal-bin graphviz "$@"
     # SigMF's own validator is not in Debian. What it needs is.
     if [[ -z ${CHIRPLINE_NO_INSTALL:-} && ! -d $build/python/sigmf ]]; then
         "$python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore \

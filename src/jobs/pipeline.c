@@ -266,7 +266,9 @@ static void announce(const chl_pipeline *self) {
         const chl_step *step = &self->schedule.steps[i];
         for (int j = 0; j < self->graph.stage_count && step->layout.live; j++) {
             const chl_setting *input = chl_options_find(self->members[j].options, "input");
-            if (input && self->stages[j].name == step->stage.name)
+            /* One that listened while it was opened has said so itself. */
+            if (input && self->stages[j].name == step->stage.name &&
+                !chl_options_find(self->members[j].options, "listen_first"))
                 chl_notice(self->report, "listening on %.400s", input->value);
         }
     }

@@ -195,12 +195,30 @@ static bool advance(chl_actor *actor, double now_s) {
     return held;
 }
 
-static void refuse_deadlock(chl_executor *executor) {
-    const chl_queue *full = NULL;
-    for (int i = 0; i < executor->schedule->link_count; i++)
-        if (executor->queues[i].blocked_since_s &&
-            (!full || executor->queues[i].to->step->input_count > 1))
-            full = &executor->queues[i];
+static bool is_join(const chl_actor *actor) {
+    int driving = 0;
+    for (int port = 0; port < actor->step->input_count; port++)
+        driving += chl_queue_drives(actor->in[port]);
+    return driving > 1;
+}
+
+/* After drops, a reframer may need later rows than a join's other link has room to wait for. That
+ * is overload, so the join gives up a frame. Otherwise the pipeline could never have worked. */
+static void break_deadlock(chl_executor *executor) {
+    chl_queue *full = NULL;
+    bool dropped = false;
+    for (int i = 0; i < executor->schedule->link_count; i++) {
+        chl_queue *queue = &executor->queues[i];
+        dropped |= queue->stats.dropped > 0;
+        /* The last is furthest downstream, and so not waiting for room itself. */
+        if (queue->blocked_since_s && queue->count && chl_queue_drives(queue) &&
+            (!full || is_join(queue->to)))
+            full = queue;
+    }
+    if (dropped && full && is_join(full->to)) {
+        chl_queue_discard(full);
+        return;
+    }
     chl_error error = {"the stages are all waiting for each other"};
     if (full)
         chl_error_set(&error,
@@ -240,7 +258,7 @@ static bool break_quiet(chl_executor *executor) {
     else if (waiter)
         waiter->had_quiet = true;
     else if (executor->unfinished)
-        refuse_deadlock(executor);
+        break_deadlock(executor);
     return executor->unfinished;
 }
 

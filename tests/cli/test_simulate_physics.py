@@ -35,7 +35,7 @@ def check(chirpline, record_property):
         echoes, result = simulate(chirpline, scene, "--method", "direct")
         assert np.abs(expected).max() > 0
         found_db = signal_to_error_db(echoes.reshape(expected.shape), expected)
-        record_property("direct_db", found_db)
+        record_property("direct_db", float(found_db))
         assert found_db > 60
         return result
 
@@ -305,7 +305,7 @@ CROWDS = {
 def test_the_two_methods_agree(chirpline, record_property, name):
     direct, _ = simulate(chirpline, CROWDS[name], "--method", "direct")
     fast, result = simulate(chirpline, CROWDS[name], "--method", "fft")
-    record_property("fft_db", signal_to_error_db(fast, direct))
+    record_property("fft_db", float(signal_to_error_db(fast, direct)))
     assert result["method"] == "fft"
     assert signal_to_error_db(fast, direct) >= 40
 
@@ -316,6 +316,6 @@ def test_a_cheaper_setting_states_its_accuracy(chirpline, record_property, name,
     direct, _ = simulate(chirpline, CROWDS[name], "--method", "direct")
     fast, result = simulate(chirpline, CROWDS[name], "--method=fft", "--oversampling", oversampling)
     miss_db = signal_to_error_db(fast, direct) - result["accuracy_db"]
-    record_property("stated_miss_db", miss_db)
+    record_property("stated_miss_db", float(miss_db))
     assert result["oversampling"] == oversampling
     assert abs(miss_db) < 3

@@ -73,7 +73,7 @@ def test_snr_follows_the_radar_equation_and_the_truth(chirpline, tmp_path, recor
     found_db = 10 * np.log10(np.sum(np.abs(gain * frame) ** 2) / noise)
     expected_db = 10 * np.log10(np.sum(np.abs(frame) ** 2) / microvolts(NOISE_W) ** 2)
     truth = table(tmp_path / "echo.truth.csv")
-    record_property("snr_miss_db", found_db - expected_db)
+    record_property("snr_miss_db", float(found_db - expected_db))
     assert found_db == pytest.approx(expected_db, abs=0.2)
     np.testing.assert_allclose(truth["snr_db"], found_db, atol=0.2)
     sample_db = expected_db - 10 * np.log10(np.count_nonzero(frame))

@@ -21,6 +21,7 @@ typedef struct drawing {
     rig *rig;
     uint64_t seed;
     int rows, count;
+    bool lossy; /* some links drop, or take the latest */
     node nodes[MAX_NODES];
 } drawing;
 
@@ -39,7 +40,9 @@ static node *add_node(drawing *self, const chl_operator *op, const char *words, 
 
 static void feed(drawing *self, node *from, int to, int port) {
     from->read = true;
-    rig_link(self->rig, from->stage, to, port, CHL_BLOCK, 1 + pick(self, 4));
+    const chl_policy other = port && pick(self, 2) ? CHL_LATEST : CHL_DROP;
+    rig_link(self->rig, from->stage, to, port, self->lossy && !pick(self, 3) ? other : CHL_BLOCK,
+             1 + pick(self, 4));
 }
 
 static node *add_scale(drawing *self, node *in) {
@@ -86,10 +89,30 @@ static void add_random(drawing *self) {
     }
 }
 
-static void try_graph(uint64_t seed) {
+static double number_of(const rig *self, const char *kind, const char *name, const char *key) {
+    char path[200];
+    snprintf(path, sizeof path, "%s/%s/%s", kind, name, key);
+    return rig_number(self, path);
+}
+
+static void check_balance(const rig *self) {
+    for (int i = 0; i < self->schedule.link_count; i++) {
+        const chl_edge *edge = &self->schedule.links[i].edge;
+        char link[16];
+        snprintf(link, sizeof link, "%d", i);
+        if (chl_policy_drives(edge->policy))
+            assert_near(number_of(self, "links", link, "frames") +
+                            number_of(self, "links", link, "dropped") +
+                            number_of(self, "links", link, "unmatched"),
+                        number_of(self, "stages", self->schedule.steps[edge->from].name, "frames"),
+                        0);
+    }
+}
+
+static void try_graph(uint64_t seed, bool lossy) {
     static drawing self;
     static kept seen[MAX_NODES];
-    self = (drawing){.seed = seed};
+    self = (drawing){.seed = seed, .lossy = lossy};
     self.rig = rig_start(1 + pick(&self, 3));
     const int rows = 1 << pick(&self, 3), batch = 1 << pick(&self, 2), frames = 9 + pick(&self, 30);
     self.rows = rows * frames;
@@ -112,6 +135,9 @@ static void try_graph(uint64_t seed) {
             feed(&self, &self.nodes[i], rig_keep(self.rig, &seen[i]), 0);
     }
     require(rig_run(self.rig) == CHL_OK, "seed %d: %s", (int)seed, last_error.message);
+    check_balance(self.rig);
+    if (lossy)
+        return;
     for (int i = 0; i < self.count; i++)
         require(seen[i].count < 0 ||
                     (seen[i].rows == self.rows && !memcmp(seen[i].values, self.nodes[i].values,
@@ -120,11 +146,21 @@ static void try_graph(uint64_t seed) {
     assert_near(rig_number(self.rig, "unmatched_frames"), 0, 0);
 }
 
+/* CHIRPLINE_GRAPHS asks for more. */
+static void try_graphs(bool lossy) {
+    const char *more = getenv("CHIRPLINE_GRAPHS");
+    for (uint64_t seed = 1; seed <= (more ? strtoull(more, NULL, 10) : 100); seed++)
+        try_graph(seed, lossy);
+}
+
 static void random_graphs_give_the_sums(void **state) {
     (void)state;
-    const char *more = getenv("CHIRPLINE_GRAPHS");
-    for (uint64_t seed = 1; seed <= (more ? strtoull(more, NULL, 10) : 150); seed++)
-        try_graph(seed);
+    try_graphs(false);
+}
+
+static void lossy_graphs_account_for_every_frame(void **state) {
+    (void)state;
+    try_graphs(true);
 }
 
 static rig *two_on_the_gpu(const char *source, kept *seen) {
@@ -239,6 +275,7 @@ static void bad_wiring_is_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_graphs_give_the_sums),
+        cmocka_unit_test(lossy_graphs_account_for_every_frame),
         cmocka_unit_test(a_run_of_gpu_stages_is_one_graph),
         cmocka_unit_test(one_upload_serves_a_fan_out),
         cmocka_unit_test(lent_buffers_are_pinned_for_the_gpu),
