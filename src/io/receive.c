@@ -118,9 +118,12 @@ static chl_status create(const void *planned, chl_context *context, void **state
     *self = (receiver){config, context, config->early, .counted = config->counted};
     self->intake.stopping = is_stopping;
     self->intake.asker = context;
-    if (!self->intake.feed)
+    if (!self->intake.feed) {
         CHL_TRY(chl_feed_open(&config->address, config->protocol, config->buffer,
                               &self->intake.feed, error));
+        if (chl_feed_is_live(&config->address))
+            chl_notice(config->report, "listening on %.400s", config->input);
+    }
     const chl_reassembly_limits limits = limits_of(config);
     CHL_TRY(chl_reassembler_open(&config->form, &limits, &self->reassembler, error));
     self->reassembler->streams = config->streams;

@@ -3,6 +3,7 @@
 #define CHL_IO_RECEIVE_H
 
 #include "core/operator.h"
+#include "core/report.h"
 #include "io/intake.h"
 #include "io/reassembler.h"
 #include "io/sensor.h"
@@ -29,6 +30,7 @@ typedef struct chl_receive_config {
     chl_port out;
     json_t *description; /* the port's, which the source adds to */
     chl_intake early;    /* its feed is NULL, unless listening had to begin before planning */
+    chl_report *report;  /* for `create` */
 } chl_receive_config;
 
 extern const chl_option chl_receive_options[];

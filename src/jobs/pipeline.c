@@ -261,19 +261,6 @@ void chl_pipeline_describe(const chl_pipeline *self, json_t *result) {
     chl_schedule_describe(&self->schedule, &self->device, result);
 }
 
-static void announce(const chl_pipeline *self) {
-    for (int i = 0; i < self->schedule.step_count; i++) {
-        const chl_step *step = &self->schedule.steps[i];
-        for (int j = 0; j < self->graph.stage_count && step->layout.live; j++) {
-            const chl_setting *input = chl_options_find(self->members[j].options, "input");
-            /* One that listened while it was opened has said so itself. */
-            if (input && self->stages[j].name == step->stage.name &&
-                !chl_options_find(self->members[j].options, "listen_first"))
-                chl_notice(self->report, "listening on %.400s", input->value);
-        }
-    }
-}
-
 static chl_status run(chl_pipeline *self, chl_run_settings *settings, chl_executor **executor,
                       json_t *result, chl_error *error) {
     if (self->settings.trace)
@@ -282,7 +269,7 @@ static chl_status run(chl_pipeline *self, chl_run_settings *settings, chl_execut
     chl_stopping(self->report);
     CHL_TRY(chl_executor_create(&self->schedule, &self->device, settings, self->report, executor,
                                 error));
-    announce(self);
+
     const chl_status status = chl_executor_run(*executor, error);
     chl_executor_review(*executor);
     CHL_TRY(status);

@@ -127,7 +127,7 @@ static chl_status look_ahead(chl_receive_config *config, chl_report *report, chl
     intake->feed = feed;
     CHL_TRY(status);
     if (live)
-        chl_notice(report, "listening on %.400s to learn its channels", config->input);
+        chl_notice(report, "listening on %.400s", config->input);
     if (difi)
         CHL_TRY(chl_intake_census(intake, config->buffer, &config->streams, error));
     else if (!intake->port)
@@ -226,6 +226,7 @@ static chl_status open_stage(const chl_options *options, chl_report *report, voi
     chl_receive_config *config = &self->config;
     CHL_TRY(chl_table_bind(chl_receive_options, options, config, error));
     CHL_TRY(chl_table_bind(chl_sensor_options, options, &config->sensor, error));
+    config->report = report;
     CHL_TRY(chl_address_parse(config->input, true, &config->address, error));
     if (config->radar && chl_text_ends_with(config->radar, ".cfg")) {
         chl_warn(report,
