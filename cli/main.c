@@ -84,7 +84,7 @@ static void note_signal(int number) {
     const long long now_ms = 1 + now.tv_sec * 1000LL + now.tv_nsec / 1000000;
     long long first_ms = 0;
     if (!atomic_compare_exchange_strong(&signalled_ms, &first_ms, now_ms) &&
-        now_ms - first_ms > 500) {
+        now_ms - first_ms > 500 && number != SIGHUP) {
         signal(number, SIG_DFL);
         raise(number);
     }
@@ -98,6 +98,9 @@ static int stopping(void *user) {
         const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
         sigaction(SIGINT, &action, NULL);
         sigaction(SIGTERM, &action, NULL);
+        /* A terminal that closes must not leave a sensor running, unless nohup says so. */
+        if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+            sigaction(SIGHUP, &action, NULL);
         signal(SIGPIPE, SIG_IGN);
     }
     return atomic_load(&signalled_ms) != 0;

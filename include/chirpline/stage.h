@@ -60,7 +60,8 @@ typedef struct chl_backend {
     /* In place of `execute`, for a source that waits on I/O. It fills the rows of `out`, whose
      * header is ready; it may add marks, and set the times if its port has no rate. To end the
      * stream it sets `end`, and lowers the samples' rows to those that it has, which may be none.
-     * It must do that soon after chl_context_stopping, if it waits for long. */
+     * It must do that soon after chl_context_stopping, if it waits for long. A live source may
+     * also give some rows short of a frame, and go on. */
     chl_status (*read)(void *state, chl_context *context, chl_frame *out, chl_error *error);
     /* For a source with lent_buffers, whose `read` sets `buffer` to the one that is full. `lend` is
      * asked once where each is. `take_back` says that all stages have finished with one; it must be

@@ -7,31 +7,38 @@
 #include <stdio.h>
 #include <time.h>
 
+typedef struct line {
+    char text[1024];
+} line;
+
+CHL_PRINTF(1, 0) static line format_line(const char *format, va_list arguments) {
+    line made;
+    vsnprintf(made.text, sizeof made.text, format, arguments);
+    chl_text_make_printable(made.text);
+    return made;
+}
+
 void chl_warn(chl_report *report, const char *format, ...) {
     if (!report)
         return;
-    char text[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    const line warning = format_line(format, arguments);
     va_end(arguments);
-    chl_text_make_printable(text);
     if (report->warnings)
-        json_array_append_new(report->warnings, json_string(text));
+        json_array_append_new(report->warnings, json_string(warning.text));
     if (report->observer && report->observer->warning)
-        report->observer->warning(report->observer->user, text);
+        report->observer->warning(report->observer->user, warning.text);
 }
 
 void chl_notice(chl_report *report, const char *format, ...) {
     if (!report || !report->observer || !report->observer->notice)
         return;
-    char text[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    const line notice = format_line(format, arguments);
     va_end(arguments);
-    chl_text_make_printable(text);
-    report->observer->notice(report->observer->user, text);
+    report->observer->notice(report->observer->user, notice.text);
 }
 
 void chl_progress(chl_report *report, double fraction) {

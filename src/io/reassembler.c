@@ -30,9 +30,7 @@ chl_status chl_reassembler_open(const chl_form *form, const chl_reassembly_limit
     if (!self->split.data)
         return CHL_FAILED;
     CHL_TRY(chl_assembly_open(&self->assembly, &self->form, &self->marks, limits, error));
-    return chl_sequencer_open(&self->sequencer, &self->assembly, &self->streams.clock,
-
-                              error);
+    return chl_sequencer_open(&self->sequencer, &self->assembly, &self->streams.clock, error);
 }
 
 /* Returns how many of the rows it could fill. */

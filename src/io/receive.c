@@ -57,7 +57,11 @@ const chl_option chl_receive_options[] = {
     {OPTION(place_by, CHOICE), "what puts DIFI packets in order",
      .choices = "auto|time|count|arrival", .fallback = "auto"},
     {OPTION(buffer, BYTES), "room for packets that wait to be decoded", "SIZE", .fallback = "128M"},
-    {OPTION(listen_first, FLAG), "listen to live DIFI before planning, to count its channels"},
+    {OPTION(flush_s, REAL),
+     "hand on a live frame short, if it has not filled this long after its first row", "s",
+     .min = 1e-3, .max = 1e6},
+    {OPTION(listen_first, FLAG),
+     "listen before planning, which also counts the channels of live DIFI"},
     {0},
 };
 
@@ -248,8 +252,16 @@ static chl_status read_frame(void *state, chl_context *context, chl_frame *out, 
         chl_reassembler_end(self->reassembler); /* the census was stopped before any data */
     const double before_s = self->elapsed_s;
     int64_t rows = 0;
-    while (chl_reassembler_fill(self->reassembler, out, &rows) == CHL_NEEDS_PACKET)
-        CHL_TRY(take_packet(self, error));
+    const bool flushes = self->intake.feed->live && self->config->flush_s > 0;
+    double flush_at_s = INFINITY;
+    while (chl_reassembler_fill(self->reassembler, out, &rows) == CHL_NEEDS_PACKET) {
+        const double now_s = flushes && rows ? chl_now_s() : NAN;
+        flush_at_s = fmin(flush_at_s, now_s + self->config->flush_s); /* which skips NAN */
+        if (now_s >= flush_at_s)
+            chl_set_rows(out->fields, rows);
+        else
+            CHL_TRY(take_packet(self, error));
+    }
     if (!self->reassembler->sequencer.placed && self->intake.ending != CHL_ENDED_BY_STOP)
         return explain(self, error);
     const double step_s = self->config->out.grid.time_step_s;

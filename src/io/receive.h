@@ -16,7 +16,7 @@ typedef struct chl_receive_config {
     chl_raw_format format;
     const char *radar, *stream_ids;
     int64_t channels, samples, bits, chirps_per_group, frame_rows, port, reorder_packets;
-    double idle_timeout, sample_rate_hz, reorder_s;
+    double idle_timeout, sample_rate_hz, reorder_s, flush_s;
     chl_placing place_by;
     size_t buffer, max_gap;
     bool listen_first;

@@ -118,7 +118,7 @@ static chl_status look_ahead(chl_receive_config *config, chl_report *report, chl
         !difi || !live || (config->listen_first && !chl_sensor_wanted(&config->sensor));
     if (live && !intake->port && config->protocol == CHL_PROTOCOL_DCA1000)
         intake->port = CHL_DCA1000_DATA_PORT; /* of a capture that comes through a pipe */
-    if (live && !(difi && config->counted))
+    if (live && !config->listen_first)
         return CHL_OK;
     chl_stopping(report); /* so that a signal is caught from the moment that we listen */
     chl_feed *feed;
@@ -128,9 +128,9 @@ static chl_status look_ahead(chl_receive_config *config, chl_report *report, chl
     CHL_TRY(status);
     if (live)
         chl_notice(report, "listening on %.400s", config->input);
-    if (difi)
+    if (difi && config->counted)
         CHL_TRY(chl_intake_census(intake, config->buffer, &config->streams, error));
-    else if (!intake->port)
+    else if (!live && !intake->port)
         CHL_TRY(chl_intake_choose_port(intake, error));
     if (*config->streams.doubts)
         chl_warn(report, "%s", config->streams.doubts);

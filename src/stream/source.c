@@ -21,19 +21,25 @@ static void fill_header(const chl_actor *actor, chl_frame *frame) {
     const chl_port *port = step->layout.out;
     const chl_region region = step->layout.region;
     frame->sequence = actor->reframer.sequence;
-    frame->first_row = chl_region_first(region, frame->sequence, port->length);
-    chl_set_rows(frame->fields,
-                 chl_region_end(region, frame->sequence, port->length) - frame->first_row);
-    frame->end = frame->sequence + 1 == step->frames;
-    if (frame->end || !actor->executor->stoppable)
+    if (actor->executor->stoppable) { /* the frame before may have been short */
+        frame->first_row =
+            actor->reframer.previous.first_row + chl_rows_of(&actor->reframer.previous);
+        chl_set_rows(frame->fields, chl_min(region.hop, port->length - frame->first_row));
+        frame->end = frame->first_row + chl_rows_of(frame) == port->length;
+    } else {
+        frame->first_row = chl_region_first(region, frame->sequence, port->length);
+        chl_set_rows(frame->fields,
+                     chl_region_end(region, frame->sequence, port->length) - frame->first_row);
+        frame->end = frame->sequence + 1 == step->frames;
         frame->length = port->length;
+    }
     frame->time_s = frame->due_s = actor->reframer.previous.due_s;
     set_times(port, frame);
 }
 
 /* Reads one of the source's own frames, of `wanted` rows, after the `*rows` that `frame` has. */
 static chl_status read_part(chl_actor *actor, chl_frame *frame, int64_t wanted, int64_t *rows,
-                            bool *ended, chl_error *error) {
+                            bool *last, chl_error *error) {
     const chl_step *step = actor->step;
     const chl_port *port = step->layout.out;
     chl_frame part = *frame;
@@ -48,7 +54,8 @@ static chl_status read_part(chl_actor *actor, chl_frame *frame, int64_t wanted, 
     CHL_TRY(actor->instance.backend->read(actor->instance.state, &actor->instance.context, &part,
                                           error));
     const int64_t given = chl_rows_of(&part);
-    if (given < 0 || given > wanted || (given < wanted && !part.end) || part.mark_count < 0 ||
+    if (given < 0 || given > wanted ||
+        (given < wanted && !part.end && !(given && step->layout.live)) || part.mark_count < 0 ||
         part.mark_count > step->layout.max_marks)
         return chl_fail(error, CHL_FAILED,
                         "it gave %ld rows and %ld marks; expected %ld rows, or the end, and at "
@@ -65,7 +72,9 @@ static chl_status read_part(chl_actor *actor, chl_frame *frame, int64_t wanted, 
     frame->gap |= part.gap;
     frame->mark_count += part.mark_count;
     *rows += given;
-    *ended = part.end;
+    *last = part.end || given < wanted;
+    /* Rows that did not come may yet, even in what was to be the last frame. */
+    frame->end = part.end || (frame->end && !*last);
     return CHL_OK;
 }
 
@@ -78,10 +87,9 @@ static chl_status read_rows(chl_actor *actor, chl_frame *frame, chl_error *error
     if (step->layout.region.before + step->layout.region.after)
         CHL_TRY(
             chl_carry_overlap(&actor->instance, &actor->reframer.previous, frame, &rows, error));
-    bool ended = false;
-    while (rows < wanted && !ended)
-        CHL_TRY(read_part(actor, frame, chl_min(each, wanted - rows), &rows, &ended, error));
-    frame->end |= ended;
+    bool last = false;
+    while (rows < wanted && !last)
+        CHL_TRY(read_part(actor, frame, chl_min(each, wanted - rows), &rows, &last, error));
     if (rows < wanted) {
         chl_set_rows(frame->fields, rows);
         set_times(step->layout.out, frame);

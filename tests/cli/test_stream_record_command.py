@@ -46,7 +46,7 @@ def without(*lost):
 
 def test_loopback_with_a_bad_network(chirpline, tmp_path, address):
     numbers = [0, 1, 3, 2, 3, *range(4, 44), *range(46, 60)]  # the loss spans two frames
-    words = record_words(address, "--layout", "iiqq", "--idle-timeout", 1, "--json")
+    words = record_words(address, "--layout", "iiqq", "--idle-timeout", 1, "--flush-s", 99, "--json")
     with running(chirpline, *words) as process:
         send_when_listening(process, address, numbers)
         result = json.loads(process.communicate(timeout=120)[0])
@@ -76,6 +76,16 @@ def test_a_signal_keeps_samples_and_losses(chirpline, tmp_path, address, number)
     if number == signal.SIGINT:
         assert process.returncode == 0
         assert f"Recorded {len(samples)} samples" in summary.decode()
+
+
+def test_a_stream_that_pauses_is_on_the_disk_before_a_kill(chirpline, tmp_path, address):
+    words = record_words(address, "--idle-timeout", 0, "--reorder-s", 0.05)
+    with running(chirpline, *words) as process:
+        send_when_listening(process, address, range(5))
+        wait_for_bytes(process, tmp_path / "run.sigmf-data", 5 * 4 * PACKET_SAMPLES)
+        process.kill()
+    samples, _ = opened(tmp_path / "run.sigmf-meta", killed=True)
+    assert np.array_equal(samples, SAMPLES[: 5 * PACKET_SAMPLES])
 
 
 def test_silence_leaves_an_earlier_recording(chirpline, tmp_path, address):

@@ -303,7 +303,7 @@ def test_refused_privileges_are_warnings(chirpline, write):
     assert "locking memory was refused" in done.stderr or os.environ.get("CHIRPLINE_SANITIZED")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_drains(chirpline, write, tmp_path, number):
     name = write(ROW.replace("scale: {factor: 2}", "delay: {seconds: 0.005}"))
     words = [chirpline.path, "run", name, "--json", "--trace", "t.json"]
