@@ -86,9 +86,11 @@ static void print_stream(const json_t *result, FILE *out) {
             text_at(result, "device_name"));
     if ((part = json_object_get(result, "ingest")))
         fprintf(out,
-                "Loopback UDP, compressed and recorded to a RAM disk: %.2f GB/s for %.1f s, %s; "
+                "Loopback UDP on %.0f ports, compressed and recorded to a RAM disk: %.2f GB/s for "
+                "%.1f s, %s; "
                 "%.0f packets lost\n",
-                number_at(part, "bytes_per_s") / 1e9, number_at(part, "duration_s"),
+                number_at(part, "streams"), number_at(part, "bytes_per_s") / 1e9,
+                number_at(part, "duration_s"),
                 json_is_true(json_object_get(part, "lossless")) ? "whole" : "NOT whole",
                 number_at(part, "lost_packets"));
     if ((part = json_object_get(result, "disk")))

@@ -5,7 +5,7 @@
 #include "core/report.h"
 #include "device/context.h"
 
-enum { CHL_MAX_REPEATS = 1000 };
+enum { CHL_MAX_REPEATS = 1000, CHL_MAX_BENCH_STREAMS = 8 };
 
 typedef enum chl_benchmark { CHL_BENCH_FOCUS, CHL_BENCH_SIMULATE, CHL_BENCH_STREAM } chl_benchmark;
 
@@ -13,7 +13,7 @@ typedef enum chl_benchmark { CHL_BENCH_FOCUS, CHL_BENCH_SIMULATE, CHL_BENCH_STRE
 
 typedef struct chl_bench_config {
     chl_benchmark benchmark;
-    int64_t size, repeats;
+    int64_t size, repeats, streams;
     bool ablate;
     int part;
     double duration_s, bytes_per_s;

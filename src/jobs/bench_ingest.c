@@ -20,9 +20,11 @@
 
 enum { PULSE_SAMPLES = 4096, FRAME_PULSES = 256, FRAME_BYTES = 4 * PULSE_SAMPLES * FRAME_PULSES };
 
-/* A recording in a folder of its own, and the room that it may take. */
+#define BUFFERED_S 0.33 /* of packets, that a receiver has room for */
+
+/* A folder for recordings, and the room that they may take. */
 typedef struct scratch {
-    char folder[PATH_MAX], meta[PATH_MAX + 16], data[PATH_MAX + 16];
+    char folder[PATH_MAX];
     double room_bytes;
 } scratch;
 
@@ -33,116 +35,156 @@ static chl_status make_scratch(const char *parent, scratch *self, chl_error *err
         return chl_fail(error, CHL_INVALID, "%.400s: cannot make a folder there: %s", parent,
                         strerror(errno));
     self->room_bytes = (double)system.f_bavail * (double)system.f_frsize / 2;
-    snprintf(self->meta, sizeof self->meta, "%s/run.sigmf-meta", self->folder);
-    snprintf(self->data, sizeof self->data, "%s/run.sigmf-data", self->folder);
     return CHL_OK;
 }
 
+static void empty_scratch(const scratch *self) {
+    char path[PATH_MAX + 32];
+    for (int i = 0; i < 2 * CHL_MAX_BENCH_STREAMS; i++) {
+        snprintf(path, sizeof path, "%s/%d.sigmf-%s", self->folder, i / 2, i % 2 ? "data" : "meta");
+        unlink(path);
+    }
+}
+
 static void remove_scratch(const scratch *self) {
-    unlink(self->meta);
-    unlink(self->data);
+    empty_scratch(self);
     rmdir(self->folder);
 }
 
-static chl_status find_free_port(int *port, chl_error *error) {
+/* The socket stays open, so that the next call finds another. */
+static chl_status find_free_port(int *probe, int *port, chl_error *error) {
     struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
-    int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    const bool found = probe >= 0 && bind(probe, (struct sockaddr *)&address, size) == 0 &&
-                       getsockname(probe, (struct sockaddr *)&address, &size) == 0;
-    const int cause = errno;
-    chl_file_close(&probe);
+    if ((*probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) < 0 ||
+        bind(*probe, (struct sockaddr *)&address, size) != 0 ||
+        getsockname(*probe, (struct sockaddr *)&address, &size) != 0)
+        return chl_fail(error, CHL_FAILED, "no loopback port: %s", strerror(errno));
     *port = ntohs(address.sin_port);
-    return found ? CHL_OK : chl_fail(error, CHL_FAILED, "no loopback port: %s", strerror(cause));
+    return CHL_OK;
 }
 
-/* A second pipeline, which starts once the first is listening. */
-typedef struct sender {
+/* Two pipelines, with a branch for each stream. The sender starts once the other is listening. */
+typedef struct trial {
     const chl_bench_config *config;
     chl_report *report;
-    char overrides[256];
+    char sending[4096], receiving[8192], outputs[CHL_MAX_BENCH_STREAMS * (PATH_MAX + 64)];
+    chl_memory_file radar;
+    int listening;
     pthread_t thread;
     bool started;
     atomic_bool unwanted;
-    chl_status status;
+    chl_status status; /* the sender's */
     chl_error error;
-    json_t *summary;
-} sender;
+    json_t *sent, *taken;
+} trial;
 
 static int stopping(void *user) {
-    sender *self = user;
+    trial *self = user;
     return atomic_load(&self->unwanted) || chl_stopping(self->report);
 }
 
 static void *send_all(void *user) {
-    static const char text[] = "unpaced: true\n"
-                               "threads: 1\n"
-                               "stages:\n"
-                               "  generate: {format: ci16, rows: 1048576, columns: 1, buffers: 8}\n"
-                               "  send: {protocol: difi, packet_bytes: 8972, speed: 1}\n";
-    sender *self = user;
-    self->status = chl_bench_pipeline(self->config, text, self->overrides,
+    trial *self = user;
+    self->status = chl_bench_pipeline(self->config, self->sending, "",
                                       &(chl_observer){.user = self, .stopping = stopping},
-                                      &self->summary, &self->error);
+                                      &self->sent, &self->error);
     return NULL;
 }
 
 static void start_sending(void *user, const char *notice) {
     (void)notice;
-    sender *self = user;
-    self->started = self->started || pthread_create(&self->thread, NULL, send_all, self) == 0;
+    trial *self = user;
+    if (++self->listening == self->config->streams)
+        self->started = pthread_create(&self->thread, NULL, send_all, self) == 0;
 }
+
+#define APPEND(text, ...) chl_text_append(text, sizeof(text), __VA_ARGS__)
 
 /* Numbers are written without a decimal point, which a locale could change. */
-static chl_status receive_all(sender *other, const scratch *place, double frames,
-                              chl_memory_file *radar, json_t **summary, chl_error *error) {
-    static const char text[] =
-        "threads: 3\n"
-        "stages:\n"
-        "  receive: {protocol: difi, samples: 4096, frame_rows: 256, buffer: 1G, idle_timeout: 2}\n"
-        "  compress:\n"
-        "  discard:\n"
-        "  record:\n"
-        "links:\n"
-        "  - {from: receive, to: compress, depth: 64}\n"
-        "  - {from: receive, to: record, depth: 64}\n"
-        "  - compress -> discard\n";
-    const double prf_hz = ceil(other->config->bytes_per_s / 4 / PULSE_SAMPLES);
-    const double rate_hz = prf_hz * PULSE_SAMPLES;
-    char lines[PATH_MAX + 256];
-    snprintf(lines, sizeof lines,
-             "{carrier_hz: 1e10, sample_rate_hz: %.0f, prf_hz: %.0f, pulse_s: %.0fe-12,"
-             " chirp_rate_hz_per_s: %.0f, near_range_m: 0}",
-             rate_hz, prf_hz, 1e12 * 512 / rate_hz, 0.8 * rate_hz * rate_hz / 512);
-    CHL_TRY(chl_memory_file_create(radar, lines, error));
-    int port;
-    CHL_TRY(find_free_port(&port, error));
-    snprintf(other->overrides, sizeof other->overrides,
-             "frames=%.0f\ngenerate.period_s=%.0fe-15\nsend.sample_rate_hz=%.0f\n"
-             "send.output=udp://127.0.0.1:%d",
-             frames, 1e15 * FRAME_PULSES / prf_hz, rate_hz, port);
-    snprintf(lines, sizeof lines,
-             "frames=%.0f\nreceive.input=udp://127.0.0.1:%d\nreceive.radar=%s\nrecord.output=%s",
-             frames, port, radar->path, place->meta);
-    const chl_observer observer = {.user = other, .stopping = stopping, .notice = start_sending};
-    return chl_bench_pipeline(other->config, text, lines, &observer, summary, error);
+static void write_pipelines(trial *self, const scratch *place, const int *ports, double prf_hz,
+                            double frames) {
+    const int streams = (int)self->config->streams;
+    APPEND(self->sending, "unpaced: true\nthreads: 1\nframes: %.0f\nstages:\n", frames);
+    APPEND(self->receiving, "threads: 3\nframes: %.0f\nstages:\n", frames);
+    for (int i = 0; i < streams; i++) {
+        APPEND(self->sending,
+               "  make%d: {type: generate, format: ci16, rows: %d, columns: 1, buffers: 8,"
+               " period_s: %.0fe-15}\n"
+               "  send%d: {type: send, output: 'udp://127.0.0.1:%d', protocol: difi,"
+               " packet_bytes: 8972, speed: 1, sample_rate_hz: %.0f}\n",
+               i, FRAME_PULSES * PULSE_SAMPLES, 1e15 * FRAME_PULSES / prf_hz, i, ports[i],
+               prf_hz * PULSE_SAMPLES);
+        APPEND(
+            self->receiving,
+            "  receive%d: {type: receive, input: 'udp://127.0.0.1:%d', protocol: difi, radar: %s,"
+            " samples: %d, frame_rows: %d, buffer: %.0f, idle_timeout: 2}\n"
+            "  compress%d: {type: compress}\n  discard%d: {type: discard}\n"
+            "  record%d: {type: record}\n",
+            i, ports[i], self->radar.path, PULSE_SAMPLES, FRAME_PULSES,
+            fmax(BUFFERED_S * prf_hz * PULSE_SAMPLES * 4, 16 * CHL_MIB), i, i, i);
+        APPEND(self->outputs, "%srecord%d.output=%s/%d.sigmf-meta", i ? "\n" : "", i, place->folder,
+               i);
+    }
+    APPEND(self->sending, "links:\n");
+    APPEND(self->receiving, "links:\n");
+    for (int i = 0; i < streams; i++) {
+        APPEND(self->sending, "  - make%d -> send%d\n", i, i);
+        APPEND(self->receiving,
+               "  - {from: receive%d, to: compress%d, depth: 32}\n  - compress%d -> discard%d\n"
+               "  - {from: receive%d, to: record%d, depth: 32}\n",
+               i, i, i, i, i, i);
+    }
 }
 
-static void describe_ingest(json_t *sent, json_t *taken, json_t *part) {
-    const double bytes = chl_number_at(sent, "bytes");
-    const double recorded = chl_number_at(taken, "results/record/bytes");
-    const double lost = chl_number_at(taken, "results/receive/lost_packets");
+static chl_status receive_all(trial *self, const scratch *place, double bytes, chl_error *error) {
+    const int streams = (int)self->config->streams;
+    const double prf_hz = ceil(self->config->bytes_per_s / streams / 4 / PULSE_SAMPLES);
+    const double rate_hz = prf_hz * PULSE_SAMPLES;
+    char radar[256] = "";
+    APPEND(radar,
+           "{carrier_hz: 1e10, sample_rate_hz: %.0f, prf_hz: %.0f, pulse_s: %.0fe-12,"
+           " chirp_rate_hz_per_s: %.0f, near_range_m: 0}",
+           rate_hz, prf_hz, 1e12 * 512 / rate_hz, 0.8 * rate_hz * rate_hz / 512);
+    CHL_TRY(chl_memory_file_create(&self->radar, radar, error));
+    int probes[CHL_MAX_BENCH_STREAMS], ports[CHL_MAX_BENCH_STREAMS] = {0}, found = 0;
+    chl_status status = CHL_OK;
+    for (; found < streams && status == CHL_OK; found++)
+        status = find_free_port(&probes[found], &ports[found], error);
+    while (found--)
+        chl_file_close(&probes[found]);
+    CHL_TRY(status);
+    write_pipelines(self, place, ports, prf_hz, ceil(bytes / streams / FRAME_BYTES));
+    const chl_observer observer = {.user = self, .stopping = stopping, .notice = start_sending};
+    return chl_bench_pipeline(self->config, self->receiving, self->outputs, &observer, &self->taken,
+                              error);
+}
+
+/* The sum over the streams of the number at `before`, the stream's number, and `after`. */
+static double total_of(const trial *self, const char *before, const char *after) {
+    double total = 0;
+    for (int i = 0; i < self->config->streams; i++) {
+        char path[96];
+        snprintf(path, sizeof path, "%s%d/%s", before, i, after);
+        total += chl_number_at(self->taken, path);
+    }
+    return total;
+}
+
+static void describe_ingest(const trial *self, json_t *part) {
+    const double bytes = chl_number_at(self->sent, "bytes");
+    const double recorded = total_of(self, "results/record", "bytes");
+    const double lost = total_of(self, "results/receive", "lost_packets");
+    const bool compressed =
+        total_of(self, "stages/compress", "frames") == chl_number_at(self->sent, "frames");
     /* From the receiver's start, so the sender's own start counts against it. */
-    const double elapsed_s = chl_number_at(taken, "elapsed_s");
-    json_object_update_new(part, json_pack("{s:f, s:f, s:o, s:o, s:o, s:b, s:O, s:O}", "duration_s",
-                                           elapsed_s, "bytes_per_s", recorded / elapsed_s,
-                                           "sent_bytes", chl_json_real(bytes), "recorded_bytes",
-                                           chl_json_real(recorded), "lost_packets",
-                                           chl_json_real(lost), "lossless",
-                                           lost == 0 && recorded == bytes &&
-                                               chl_number_at(taken, "stages/compress/frames") ==
-                                                   chl_number_at(sent, "frames"),
-                                           "sender", sent, "run", taken));
+    const double elapsed_s = chl_number_at(self->taken, "elapsed_s");
+    json_object_update_new(
+        part, json_pack("{s:I, s:f, s:f, s:o, s:o, s:o, s:b, s:O, s:O}", "streams",
+                        (json_int_t)self->config->streams, "duration_s", elapsed_s, "bytes_per_s",
+                        recorded / elapsed_s, "sent_bytes", chl_json_real(bytes), "recorded_bytes",
+                        chl_json_real(recorded), "lost_packets", chl_json_real(lost), "lossless",
+                        lost == 0 && recorded == bytes && compressed, "sender", self->sent, "run",
+                        self->taken));
 }
 
 chl_status chl_bench_ingest(const chl_bench_config *config, chl_report *report, json_t *part,
@@ -154,22 +196,18 @@ chl_status chl_bench_ingest(const chl_bench_config *config, chl_report *report, 
     if (wanted_bytes > room_bytes)
         chl_warn(report, "%.400s has room for only %.2g s of the stream", config->ram_disk,
                  room_bytes / config->bytes_per_s);
-    sender other = {config, report, .status = CHL_OK};
-    chl_memory_file radar = {.descriptor = -1};
-    json_t *summary = NULL;
-    chl_status status =
-        receive_all(&other, &place, ceil(fmin(wanted_bytes, room_bytes) / FRAME_BYTES), &radar,
-                    &summary, error);
-    atomic_store(&other.unwanted, status != CHL_OK);
-    if (other.started)
-        pthread_join(other.thread, NULL);
-    if (other.status != CHL_OK)
-        status = chl_fail(error, other.status, "%s", other.error.message);
+    trial self = {config, report, .radar = {.descriptor = -1}};
+    chl_status status = receive_all(&self, &place, fmin(wanted_bytes, room_bytes), error);
+    atomic_store(&self.unwanted, status != CHL_OK);
+    if (self.started)
+        pthread_join(self.thread, NULL);
+    if (self.status != CHL_OK)
+        status = chl_fail(error, self.status, "%s", self.error.message);
     if (status == CHL_OK)
-        describe_ingest(other.summary, summary, part);
-    json_decref(other.summary);
-    json_decref(summary);
-    chl_file_close(&radar.descriptor);
+        describe_ingest(&self, part);
+    json_decref(self.sent);
+    json_decref(self.taken);
+    chl_file_close(&self.radar.descriptor);
     remove_scratch(&place);
     return status;
 }
@@ -186,14 +224,14 @@ static chl_status time_disk(const chl_bench_config *config, const scratch *place
     double own[2];
     CHL_TRY(chl_disk_rate(place->folder, duration_s, (int64_t)place->room_bytes, &own[0], error));
     char overrides[PATH_MAX + 64];
-    snprintf(overrides, sizeof overrides, "frames=%.0f\nrecord.output=%s",
-             ceil(fmin(own[0] * duration_s, place->room_bytes) / FRAME_BYTES), place->meta);
+    snprintf(overrides, sizeof overrides, "frames=%.0f\nrecord.output=%s/0.sigmf-meta",
+             ceil(fmin(own[0] * duration_s, place->room_bytes) / FRAME_BYTES), place->folder);
     json_t *summary;
     CHL_TRY(chl_bench_pipeline(config, text, overrides,
                                &(chl_observer){.user = report, .stopping = chl_bench_stopping},
                                &summary, error));
     json_object_set_new(part, "run", summary);
-    unlink(place->data);
+    empty_scratch(place);
     CHL_TRY(chl_disk_rate(place->folder, duration_s, (int64_t)place->room_bytes, &own[1], error));
     const double rate =
         chl_number_at(summary, "results/record/bytes") /
