@@ -20,6 +20,7 @@
 
 enum { PULSE_SAMPLES = 4096, FRAME_PULSES = 256, FRAME_BYTES = 4 * PULSE_SAMPLES * FRAME_PULSES };
 
+#define ONE_SENDER_BYTES_PER_S 1e9
 #define BUFFERED_S 0.33 /* of packets, that a receiver has room for */
 
 /* A folder for recordings, and the room that they may take. */
@@ -100,10 +101,35 @@ static void start_sending(void *user, const char *notice) {
 
 #define APPEND(text, ...) chl_text_append(text, sizeof(text), __VA_ARGS__)
 
+/* A socket's buffer lasts a few milliseconds, and its thread can wait that long for a core that it
+ * shares with the recorder. So each receiver gets two cores, and the senders as many again. */
+static void write_groups(trial *self) {
+    enum { FOR_THE_REST = 4 };
+    const int streams = (int)self->config->streams;
+    int cores[4 * CHL_MAX_BENCH_STREAMS];
+    const bool owned = chl_bench_find_cores(4 * streams, FOR_THE_REST, cores);
+    char senders[256] = "";
+    APPEND(self->receiving, "groups:\n");
+    for (int i = 0; i < streams; i++) {
+        const int *own = cores + 4 * i;
+        APPEND(self->receiving, "  port%d:", i);
+        if (owned) {
+            APPEND(self->receiving, " {cores: [%d, %d]}", own[0], own[1]);
+            APPEND(senders, "%s%d, %d", i ? ", " : "", own[2], own[3]);
+        }
+        APPEND(self->receiving, "\n");
+    }
+    if (owned) {
+        APPEND(self->receiving, "  senders: {cores: [%s]}\n", senders);
+        APPEND(self->sending, "groups: {main: {cores: [%s]}}\n", senders);
+    }
+}
+
 /* Numbers are written without a decimal point, which a locale could change. */
 static void write_pipelines(trial *self, const scratch *place, const int *ports, double prf_hz,
                             double frames) {
     const int streams = (int)self->config->streams;
+    write_groups(self);
     APPEND(self->sending, "unpaced: true\nthreads: 1\nframes: %.0f\nstages:\n", frames);
     APPEND(self->receiving, "threads: 3\nframes: %.0f\nstages:\n", frames);
     for (int i = 0; i < streams; i++) {
@@ -111,17 +137,17 @@ static void write_pipelines(trial *self, const scratch *place, const int *ports,
                "  make%d: {type: generate, format: ci16, rows: %d, columns: 1, buffers: 8,"
                " period_s: %.0fe-15}\n"
                "  send%d: {type: send, output: 'udp://127.0.0.1:%d', protocol: difi,"
-               " packet_bytes: 8972, speed: 1, sample_rate_hz: %.0f}\n",
+               " packet_bytes: 8972, speed: 1, sample_rate_hz: %.0f, send_threads: %d}\n",
                i, FRAME_PULSES * PULSE_SAMPLES, 1e15 * FRAME_PULSES / prf_hz, i, ports[i],
-               prf_hz * PULSE_SAMPLES);
+               prf_hz * PULSE_SAMPLES, prf_hz * PULSE_SAMPLES * 4 > ONE_SENDER_BYTES_PER_S ? 2 : 1);
         APPEND(
             self->receiving,
             "  receive%d: {type: receive, input: 'udp://127.0.0.1:%d', protocol: difi, radar: %s,"
-            " samples: %d, frame_rows: %d, buffer: %.0f, idle_timeout: 2}\n"
+            " samples: %d, frame_rows: %d, buffer: %.0f, idle_timeout: 2, group: port%d}\n"
             "  compress%d: {type: compress}\n  discard%d: {type: discard}\n"
             "  record%d: {type: record}\n",
             i, ports[i], self->radar.path, PULSE_SAMPLES, FRAME_PULSES,
-            fmax(BUFFERED_S * prf_hz * PULSE_SAMPLES * 4, 16 * CHL_MIB), i, i, i);
+            fmax(BUFFERED_S * prf_hz * PULSE_SAMPLES * 4, 16 * CHL_MIB), i, i, i, i);
         APPEND(self->outputs, "%srecord%d.output=%s/%d.sigmf-meta", i ? "\n" : "", i, place->folder,
                i);
     }

@@ -83,15 +83,14 @@ static chl_status bench_bus(const chl_bench_config *config, chl_report *report, 
     return CHL_OK;
 }
 
-/* The last two that the process may use, since the system's own work favours the first. */
-static bool find_two_cores(int cores[static 2]) {
+bool chl_bench_find_cores(int count, int spare, int *cores) {
     cpu_set_t allowed;
-    int found = 0;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) > 2)
-        for (int core = CPU_SETSIZE - 1; core >= 0 && found < 2; core--)
-            if (CPU_ISSET(core, &allowed))
-                cores[found++] = core;
-    return found == 2;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < count + spare)
+        return false;
+    for (int core = CPU_SETSIZE - 1, found = 0; found < count; core--)
+        if (CPU_ISSET(core, &allowed))
+            cores[found++] = core;
+    return true;
 }
 
 /* A hand-off runs from the end of one stage's work to the start of the next's. */
@@ -106,7 +105,7 @@ static chl_status bench_hand_off(const chl_bench_config *config, chl_report *rep
                                "  discard: {group: b}\n";
     char overrides[256] = "";
     int cores[2];
-    const bool own_cores = find_two_cores(cores);
+    const bool own_cores = chl_bench_find_cores(2, 1, cores);
     chl_text_append(overrides, sizeof overrides, "frames=%.0f", ceil(config->duration_s / 3 * 1e4));
     for (int i = 0; i < 2 && own_cores; i++)
         chl_text_append(overrides, sizeof overrides, "\ngroups.%c.cores=%d\ngroups.%c.spin=true",

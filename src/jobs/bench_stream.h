@@ -22,6 +22,10 @@ chl_status chl_bench_pipeline(const chl_bench_config *config, const char *text,
 /* An observer's `stopping`, whose `user` is the benchmark's report. */
 int chl_bench_stopping(void *report);
 
+/* The last `count` cores that the process may use, since the system's own work favours the first.
+ * Returns false unless that leaves `spare` more. */
+bool chl_bench_find_cores(int count, int spare, int *cores);
+
 /* The number at a path such as "stages/record/bytes", or NAN. */
 double chl_number_at(const json_t *object, const char *path);
 

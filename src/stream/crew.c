@@ -158,12 +158,20 @@ static int nth_core(const cpu_set_t *cores, int index) {
     return core;
 }
 
+const cpu_set_t *chl_cores_for(const chl_executor *executor, const chl_actor *actor) {
+    const bool own = actor && actor->helpers && actor->crew != actor->helpers;
+    return own && CPU_COUNT(&actor->helpers->group->cores) ? &actor->helpers->group->cores
+                                                           : &executor->spare_cores;
+}
+
 /* Neither refusal stops the run. Each is reported by the group's first worker that meets it. */
 static void take_place(chl_executor *executor, const chl_worker *worker) {
     const chl_group *group = worker ? worker->crew->group : NULL;
     if (!group || !CPU_COUNT(&group->cores)) {
-        if (CPU_COUNT(&executor->spare_cores))
-            pthread_setaffinity_np(pthread_self(), sizeof(cpu_set_t), &executor->spare_cores);
+        const cpu_set_t *cores =
+            chl_cores_for(executor, worker && !group ? worker->crew->actors[0] : NULL);
+        if (CPU_COUNT(cores))
+            pthread_setaffinity_np(pthread_self(), sizeof *cores, cores);
     } else {
         const int core = nth_core(&group->cores, worker->index);
         cpu_set_t one;

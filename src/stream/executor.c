@@ -117,26 +117,35 @@ static chl_status create_actors(chl_executor *executor, chl_error *error) {
     return chl_crews_create(executor, error);
 }
 
-static chl_status start_actors(chl_executor *executor, chl_error *error) {
+/* Threads that a stage starts inherit the cores of this one, so it moves to where they belong. */
+static void move_for(const chl_executor *executor, const chl_actor *actor,
+                     const cpu_set_t *anywhere) {
+    const cpu_set_t *cores = chl_cores_for(executor, actor);
+    if (executor->schedule->group_count)
+        sched_setaffinity(0, sizeof *cores, CPU_COUNT(cores) ? cores : anywhere);
+}
+
+static chl_status start_actors(chl_executor *executor, const cpu_set_t *anywhere,
+                               chl_error *error) {
     const chl_schedule *schedule = executor->schedule;
     for (phase now = CONTEXTS; now < PHASES; now++)
         for (chl_actor *at = executor->actors; at < executor->actors + schedule->step_count; at++) {
             chl_error cause = {""};
+            move_for(executor, now == phase_of(at->step) ? at : NULL, anywhere);
             const chl_status status = create_in_phase(at, now, &cause);
             if (status != CHL_OK)
                 return chl_step_blame(at->step, status, &cause, error);
         }
+    move_for(executor, NULL, anywhere);
     return executor->settings.trace ? chl_trace_launch(executor->settings.trace, error) : CHL_OK;
 }
 
-/* Threads that stages start inherit the cores of this one, and should keep off the groups'. */
-static chl_status start_on_spare_cores(chl_executor *executor, chl_error *error) {
+static chl_status start_and_return(chl_executor *executor, chl_error *error) {
     cpu_set_t before;
-    const bool moved = CPU_COUNT(&executor->spare_cores) &&
-                       sched_getaffinity(0, sizeof before, &before) == 0 &&
-                       sched_setaffinity(0, sizeof before, &executor->spare_cores) == 0;
-    const chl_status status = start_actors(executor, error);
-    if (moved)
+    CPU_ZERO(&before); /* which the system refuses, should it not say where this thread is */
+    sched_getaffinity(0, sizeof before, &before);
+    const chl_status status = start_actors(executor, &before, error);
+    if (executor->schedule->group_count)
         sched_setaffinity(0, sizeof before, &before);
     return status;
 }
@@ -169,7 +178,7 @@ chl_status chl_executor_create(const chl_schedule *schedule, const chl_device *d
     pthread_mutex_init(&self->report_lock, NULL);
     chl_status status = create_actors(self, error);
     if (status == CHL_OK)
-        status = start_on_spare_cores(self, error);
+        status = start_and_return(self, error);
     if (status != CHL_OK) {
         chl_executor_destroy(self);
         *executor = NULL;

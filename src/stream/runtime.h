@@ -242,6 +242,10 @@ void chl_crews_call(chl_executor *executor);
 chl_status chl_crews_create(chl_executor *executor, chl_error *error);
 void chl_crews_destroy(chl_executor *executor);
 
+/* Where an actor's own threads go, or with NULL any other that is no worker. None means anywhere.
+ */
+const cpu_set_t *chl_cores_for(const chl_executor *executor, const chl_actor *actor);
+
 /* Starts the threads, watchers included, and waits until all actors have finished. */
 void chl_crews_run(chl_executor *executor);
 
