@@ -12,6 +12,7 @@
 #include <netinet/udp.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -36,6 +37,10 @@
 #define HEAVY_BYTES (256 * CHL_KIB) /* within HEAVY_S */
 #define HEAVY_S 1e-3
 #define LINGER_S 0.1
+
+/* A core that goes idle can take 10 ms to come back, above all in a virtual machine. If the socket
+ * would fill sooner than that, its thread does not even nap. */
+#define WAKING_S 10e-3
 
 /* In the ring, before each message's bytes. */
 typedef struct entry {
@@ -143,15 +148,17 @@ static int take_batch(chl_udp_in *self, int room, size_t *at) {
 
 typedef struct traffic {
     size_t bytes; /* that had come at `since_s` */
-    double since_s, heavy_s;
+    double since_s, heavy_s, urgent_s;
 } traffic;
 
 static bool is_heavy(chl_udp_in *self, traffic *seen, size_t bytes) {
     const double now_s = chl_now_s();
     if (now_s - seen->since_s > HEAVY_S)
-        *seen = (traffic){bytes, now_s, seen->heavy_s};
+        *seen = (traffic){bytes, now_s, seen->heavy_s, seen->urgent_s};
     if (bytes - seen->bytes >= HEAVY_BYTES && self->socket_bytes >= NAP_NEEDS_BYTES)
         seen->heavy_s = now_s;
+    if ((double)(bytes - seen->bytes) * WAKING_S >= (double)self->socket_bytes * HEAVY_S)
+        seen->urgent_s = now_s;
     const bool heavy = now_s - seen->heavy_s < LINGER_S;
     atomic_store_explicit(&self->heavy, heavy, memory_order_relaxed);
     return heavy;
@@ -177,7 +184,8 @@ static void ask_for_short_turns(void) {
 static void *drain(void *argument) {
     chl_udp_in *self = argument;
     size_t at = 0, last = SIZE_MAX;
-    traffic seen = {.heavy_s = -LINGER_S};
+    traffic seen = {.heavy_s = -LINGER_S, .urgent_s = -LINGER_S};
+    const bool may_spin = sysconf(_SC_NPROCESSORS_ONLN) >= 4;
     ask_for_short_turns();
     while (at < last && !atomic_load(&self->closing)) {
         const bool finishing = atomic_load(&self->finishing);
@@ -199,6 +207,9 @@ static void *drain(void *argument) {
 
         } else if (finishing && room) {
             break;
+        } else if (heavy && room && may_spin && chl_now_s() - seen.urgent_s < LINGER_S) {
+            for (const double until_s = chl_now_s() + NAP_S; chl_now_s() < until_s;)
+                sched_yield();
         } else if (heavy || !room) {
             nap();
         } else {
