@@ -143,7 +143,7 @@ static void write_pipelines(trial *self, const scratch *place, const int *ports,
         APPEND(
             self->receiving,
             "  receive%d: {type: receive, input: 'udp://127.0.0.1:%d', protocol: difi, radar: %s,"
-            " samples: %d, frame_rows: %d, buffer: %.0f, idle_timeout: 2, group: port%d}\n"
+            " samples: %d, frame_rows: %d, buffer: %.0f, group: port%d}\n"
             "  compress%d: {type: compress}\n  discard%d: {type: discard}\n"
             "  record%d: {type: record}\n",
             i, ports[i], self->radar.path, PULSE_SAMPLES, FRAME_PULSES,

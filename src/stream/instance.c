@@ -100,7 +100,7 @@ static bool part_of(const chl_step *step, const chl_frame *out, int part, chl_fr
         outs[port].sequence = out->sequence * step->parts + part;
         outs[port].time_s = chl_port_time_s(whole, outs[port].first_row);
     }
-    return chl_rows_of(outs) > 0;
+    return chl_rows_of(out) > part * (chl_capacity_of(step->layout.out) / step->parts);
 }
 
 static size_t offset_of(const chl_instance *instance, int set, int part) {

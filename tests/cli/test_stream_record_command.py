@@ -46,7 +46,9 @@ def without(*lost):
 
 def test_loopback_with_a_bad_network(chirpline, tmp_path, address):
     numbers = [0, 1, 3, 2, 3, *range(4, 44), *range(46, 60)]  # the loss spans two frames
-    words = record_words(address, "--layout", "iiqq", "--idle-timeout", 1, "--flush-s", 99, "--json")
+    words = record_words(
+        address, "--layout", "iiqq", "--idle-timeout", 1, "--flush-s", 99, "--json"
+    )
     with running(chirpline, *words) as process:
         send_when_listening(process, address, numbers)
         result = json.loads(process.communicate(timeout=120)[0])

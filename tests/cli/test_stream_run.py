@@ -224,8 +224,14 @@ def test_batches_hide_no_loss_and_no_wait(chirpline, write):
     batch: 10
     stages: {generate: {period_s: 0.001, frames: 100}, delay: {seconds: 0.03}, digest: }
     """
-    done = chirpline.json("run", write(text), "--set", "links.generate.delay.policy=drop",
-                          "--set", "links.generate.delay.depth=1")
+    done = chirpline.json(
+        "run",
+        write(text),
+        "--set",
+        "links.generate.delay.policy=drop",
+        "--set",
+        "links.generate.delay.depth=1",
+    )
     assert 100 - done["results"]["digest"]["frames"] == done["dropped_frames"]
     assert done["links"][0]["policy"] == "drop"
 

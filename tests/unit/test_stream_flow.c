@@ -80,7 +80,7 @@ static void dropped_rows_are_reframed_as_zeros(void **state) {
     rig_link(self, 4, rig_keep(self, &seen), 0, CHL_BLOCK, 1);
     assert_ok(rig_run(self));
     assert_int_equal(seen.rows, 28 - 12);
- assert_int_equal(seen.frames[2].skipped, 4);
+    assert_int_equal(seen.frames[2].skipped, 4);
     for (int row = 0; row < 28; row++)
         assert_near(seen.values[row], row < 4 || row >= 20 ? row : 0, 0);
     for (int i = 0; i < seen.count; i++)
@@ -271,7 +271,7 @@ static void idle_workers_share_a_loop(void **state) {
     assert_ok(rig_run(self));
     for (size_t i = 0; i < CHL_COUNT(items); i++)
         assert_int_equal(items[i], 20);
- assert_int_equal(inner_items, 20 * CHL_COUNT(items) * 3);
+    assert_int_equal(inner_items, 20 * CHL_COUNT(items) * 3);
 }
 
 static chl_status fail_at_five(chl_context *context, const chl_frame *in, chl_error *error) {
@@ -360,7 +360,7 @@ int main(void) {
         cmocka_unit_test(a_full_link_drops_and_counts),
         cmocka_unit_test(dropped_rows_are_reframed_as_zeros),
         cmocka_unit_test(an_overloaded_stage_sheds_whole_blocks),
- cmocka_unit_test(a_join_leaves_out_what_one_side_lost),
+        cmocka_unit_test(a_join_leaves_out_what_one_side_lost),
         cmocka_unit_test(a_join_goes_on_after_drops_fill_its_other_link),
         cmocka_unit_test(the_latest_frame_goes_by_the_virtual_clock),
         cmocka_unit_test(the_latest_frame_may_come_from_the_same_source),
