@@ -173,6 +173,28 @@ bool chl_assembly_put(chl_assembly *self, const chl_piece *piece, int64_t positi
     return true;
 }
 
+void chl_assembly_expect(chl_assembly *self, int64_t head) {
+    self->head = head;
+    for (int i = 0; i < self->form->lanes; i++) {
+        self->lanes[i].index = -1;
+        self->lanes[i].indexed = true;
+    }
+}
+
+bool chl_assembly_withdraw(chl_assembly *self, int number, int64_t position, int64_t head) {
+    chl_lane *lane = &self->lanes[number];
+    const chl_island *last = lane->island_count ? &lane->islands[lane->island_count - 1] : NULL;
+    if (!last || last->start != position || last->packets != 1)
+        return false;
+    for (int i = 0; i < self->form->lanes; i++)
+        if (chl_max(self->lanes[i].floor, self->lanes[i].filled) > head)
+            return false;
+    lane->island_count--;
+    lane->waiting--;
+    self->head = head;
+    return true;
+}
+
 void chl_assembly_give_up(chl_assembly *self, int number, int64_t position) {
     for (int i = 0; i < self->form->lanes; i++)
         if (number < 0 || number == i) {

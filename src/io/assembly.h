@@ -57,6 +57,13 @@ bool chl_assembly_is_vacant(const chl_assembly *self, int number, int64_t start,
 bool chl_assembly_put(chl_assembly *self, const chl_piece *piece, int64_t position, int64_t index,
                       int64_t skip);
 
+/* After a seal: the next packet has the index 0, and the stream is known to reach `head`. */
+void chl_assembly_expect(chl_assembly *self, int64_t head);
+
+/* Takes back a lane's furthest piece, which is at `position`, so that the stream ends at `head`.
+ * Returns false if it touches another, or the hole before it has been given up on. */
+bool chl_assembly_withdraw(chl_assembly *self, int number, int64_t position, int64_t head);
+
 /* Stops waiting for anything before `position`, in the lane `number` or, with -1, in all. */
 void chl_assembly_give_up(chl_assembly *self, int number, int64_t position);
 

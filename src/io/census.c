@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #define ENOUGH_PACKETS 16
-#define STRAY_SHARE 16  /* an undescribed stream with less than 1/this of the busiest's is noise */
+#define STRAY_SHARE 16  /* a short, undescribed stream under 1/this of the busiest is noise */
 #define BASE_JITTER 2.5 /* samples: two timestamps that are each off by one */
 #define ESTIMATE_DRIFT 1e-3
 
@@ -106,7 +106,7 @@ static void choose(chl_census *self, chl_streams *streams) {
     size_t count = 0;
     for (int i = 0; i < self->count; i++) {
         const chl_census_stream *stream = &self->streams[i];
-        const bool stray = stream->packets < busiest &&
+        const bool stray = stream->packets < chl_min(busiest, ENOUGH_PACKETS) &&
                            (stream->packets < 2 || stream->packets * STRAY_SHARE < busiest);
         if (stream->packets && (stream->described || !stray))
             ids[count++] = stream->id;
@@ -208,8 +208,36 @@ static void study(chl_census_stream *stream, int bits, chl_streams *streams) {
                             : "as they arrive, and losses cannot be seen");
 }
 
-static chl_status settle_bits(const chl_vita_context *context, bool may_guess, chl_streams *streams,
-                              int lane, chl_error *error) {
+/* The most that a stream's timestamps were seen to jitter, in samples. */
+static double jitter_of(chl_census_stream *stream, int bits, const chl_clock *clock) {
+    const int count = (int)chl_min(stream->packets, CHL_CENSUS_PACKETS);
+    qsort(stream->first, (size_t)count, sizeof *stream->first, by_time);
+    double most = 0;
+    for (int i = 1; i < count; i++) {
+        chl_vita from = stream->first[i - 1];
+        chl_vita_measure(&from, bits);
+        const double elapsed =
+            chl_piece_elapsed(clock->rate_hz, &from.piece, &stream->first[i].piece);
+        const double error = fabs(elapsed - (double)from.piece.length);
+        if (error <= fmin(clock->jitter, (double)from.piece.length / 2))
+            most = fmax(most, error);
+    }
+    return most;
+}
+
+/* Exact timestamps are believed to the sample. A few packets may show only half of the jitter. */
+static void study_skew(chl_census *self, chl_streams *streams) {
+    double seen = 0;
+    for (int lane = 0; lane < streams->named; lane++) {
+        chl_census_stream *stream = find(self, streams->ids[lane]);
+        if (stream)
+            seen = fmax(seen, jitter_of(stream, streams->bits[lane], &streams->clock));
+    }
+    streams->clock.skew = fmin(streams->clock.jitter, 0.5 + 2 * seen);
+}
+
+static chl_status settle_bits(const chl_vita_context *context, chl_streams *streams, int lane,
+                              chl_error *error) {
     if ((streams->bits[lane] = streams->told_bits ? streams->told_bits : context->bits))
         return CHL_OK;
     if (context->unreadable)
@@ -217,19 +245,15 @@ static chl_status settle_bits(const chl_vita_context *context, bool may_guess, c
                         "expected packed, signed I and Q of 4 to 16 bits, found a context packet "
                         "with the payload format 0x%08x",
                         context->unreadable);
-    if (!may_guess)
-        return chl_fail(error, CHL_INVALID,
-                        "no context packet gives the samples' bit depth; give it with --bits");
     streams->bits[lane] = CHL_DIFI_MAX_BITS;
     if (!lane)
         chl_text_append(streams->doubts, sizeof streams->doubts,
-                        "no context packet came in time, so the samples are taken to have 16 "
-                        "bits; --bits says otherwise");
+                        "no context packet gave the bit depth, so the samples are taken to have "
+                        "16 bits; --bits says otherwise");
     return CHL_OK;
 }
 
-chl_status chl_census_conclude(chl_census *self, bool may_guess, chl_streams *streams,
-                               chl_error *error) {
+chl_status chl_census_conclude(chl_census *self, chl_streams *streams, chl_error *error) {
     if (!streams->named)
         choose(self, streams);
     chl_census_stream *busiest = NULL;
@@ -237,7 +261,7 @@ chl_status chl_census_conclude(chl_census *self, bool may_guess, chl_streams *st
     for (int lane = 0; lane < streams->count; lane++) {
         chl_census_stream *stream = lane < streams->named ? find(self, streams->ids[lane]) : NULL;
         const chl_vita_context context = context_of(self, stream);
-        CHL_TRY(settle_bits(&context, may_guess, streams, lane, error));
+        CHL_TRY(settle_bits(&context, streams, lane, error));
         if (!lane) {
             streams->rate_hz = streams->told_rate_hz ? streams->told_rate_hz : context.rate_hz;
             streams->frequency_hz = context.frequency_hz;
@@ -258,6 +282,7 @@ chl_status chl_census_conclude(chl_census *self, bool may_guess, chl_streams *st
     }
     streams->clock = (chl_clock){.rate_hz = streams->rate_hz, .jitter = BASE_JITTER};
     study(busiest, bits, streams);
+    study_skew(self, streams);
     if (streams->placing == CHL_PLACE_BY_TIME && !streams->clock.rate_hz)
         return chl_fail(error, CHL_INVALID,
                         "placing packets by time needs their rate; give it with --sample-rate-hz");

@@ -46,8 +46,7 @@ bool chl_census_can_read(const chl_census *self, const chl_streams *told);
 /* Whether all the streams that were told of, or that have been described, have been seen enough. */
 bool chl_census_is_complete(const chl_census *self, const chl_streams *told);
 
-/* Needs a data packet. Unless it `may_guess`, an unknown bit depth is CHL_INVALID. */
-chl_status chl_census_conclude(chl_census *self, bool may_guess, chl_streams *streams,
-                               chl_error *error);
+/* Needs a data packet. An unknown bit depth is taken as 16, and noted in `doubts`. */
+chl_status chl_census_conclude(chl_census *self, chl_streams *streams, chl_error *error);
 
 #endif

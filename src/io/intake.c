@@ -12,9 +12,11 @@
 #define STUDIED_PACKETS 64 /* to say what the wrong ones were */
 
 /* How long a census lasts, from the first data, once that can be read: */
-#define LISTEN_S 0.2          /* at least, if it must find how many streams there are */
-#define LONGEST_LISTEN_S 1.0  /* at most */
-#define SCANNED_PACKETS 20000 /* in a file */
+#define LISTEN_S 1.0 /* live */
+#define LISTENED_BYTES                                                                             \
+    (32 * CHL_MIB) /* or less, so that a fast stream can still be caught up with */
+#define SCANNED_BYTES (4 * (int64_t)CHL_GIB) /* in a file, which takes a few seconds */
+#define SCANNED_PACKETS 20000 /* or less, if the streams that it was told of are there */
 
 #define CONTEXT_WAIT_S 5.0 /* senders describe their streams once a second or oftener */
 
@@ -63,27 +65,30 @@ chl_status chl_intake_next(chl_intake *self, chl_packet *packet, chl_arrival *ar
 }
 
 static bool is_enough(const chl_intake *self, const chl_census *census, const chl_streams *told,
-                      double waited_s) {
+                      double waited_s, int64_t bytes) {
     const bool readable = chl_census_can_read(census, told);
     if (!self->feed->live)
-        return readable && census->packets >= SCANNED_PACKETS;
+        return readable &&
+               (bytes >= SCANNED_BYTES || (told->count && census->packets >= SCANNED_PACKETS &&
+                                           chl_census_is_complete(census, told)));
     if (!readable)
         return waited_s > CONTEXT_WAIT_S;
-    return waited_s > LONGEST_LISTEN_S ||
-           ((told->count || waited_s > LISTEN_S || self->feed->kept_bytes > 16 * CHL_MIB) &&
-            chl_census_is_complete(census, told));
+    return waited_s > LISTEN_S || ((told->count || self->feed->kept_bytes > LISTENED_BYTES) &&
+                                   chl_census_is_complete(census, told));
 }
 
 static chl_status count_streams(chl_intake *self, chl_census *census, const chl_streams *told,
                                 chl_error *error) {
     double first_s = INFINITY;
+    int64_t bytes = 0;
     chl_arrival arrival = CHL_NOT_YET;
     while (arrival != CHL_ENDED && !chl_feed_is_full(self->feed) &&
-           !is_enough(self, census, told, chl_now_s() - first_s)) {
+           !is_enough(self, census, told, chl_now_s() - first_s, bytes)) {
         chl_packet packet;
         CHL_TRY(chl_intake_next(self, &packet, &arrival, error));
         if (arrival != CHL_ARRIVED)
             continue;
+        bytes += (int64_t)packet.size;
         if (chl_census_add(census, &packet) == CHL_VITA_DATA) {
             self->heard_s = packet.time_s;
             first_s = fmin(first_s, chl_now_s());
@@ -101,7 +106,7 @@ chl_status chl_intake_census(chl_intake *self, size_t keep_bytes, chl_streams *s
         return CHL_FAILED;
     chl_status status = count_streams(self, census, streams, error);
     if (status == CHL_OK && census->packets) {
-        if ((status = chl_census_conclude(census, self->feed->live, streams, error)) != CHL_OK)
+        if ((status = chl_census_conclude(census, streams, error)) != CHL_OK)
             chl_error_prefix(error, "%s", self->feed->address.text);
     } else if (status == CHL_OK && self->ending != CHL_ENDED_BY_STOP) {
         status = chl_intake_explain(self, error);
@@ -178,9 +183,9 @@ chl_status chl_intake_explain(const chl_intake *self, chl_error *error) {
     if (!self->packets)
         explain_nothing(self, error);
     else
-        chl_error_set(error, "%s%" PRId64 " packets came, but none had %s data%s",
+        chl_error_set(error, "%s%" PRId64 " packet%s came, but none had %s data%s",
                       self->ending == CHL_ENDED_BY_SILENCE ? "timed out: " : "", self->packets,
-                      chl_protocol_name(self->protocol),
+                      self->packets == 1 ? "" : "s", chl_protocol_name(self->protocol),
                       difi && self->contexts                     ? ", only context"
                       : !difi && 2 * self->like_difi > studied   ? "; they look like difi"
                       : difi && 2 * self->like_dca1000 > studied ? "; they look like dca1000"

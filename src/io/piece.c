@@ -37,7 +37,8 @@ double chl_piece_elapsed(double rate_hz, const chl_piece *from, const chl_piece 
 static chl_stride by_time(const chl_clock *clock, const chl_piece *from, const chl_piece *to,
                           double elapsed) {
     const int64_t longest = chl_max(from->length, to->length);
-    const double slack = fmin(clock->jitter + clock->drift * elapsed, (double)longest / 2);
+    const double jitter = from->lane == to->lane ? clock->jitter : clock->skew;
+    const double slack = fmin(jitter + clock->drift * elapsed, (double)longest / 2);
     const int64_t distance = llround(fmin(elapsed, FARTHEST));
     const int64_t counted = (to->counter - from->counter) & 15;
     if (elapsed <= fmin(slack, (double)from->length / 2))

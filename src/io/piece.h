@@ -38,6 +38,7 @@ typedef struct chl_clock {
     double drift;  /* more of that, for each sample of a gap */
     bool counts;   /* the counter goes up by one with each of a stream's packets */
     bool varied;   /* packets differ in length */
+    double skew;   /* samples: lanes whose timestamps differ by no more are in step */
 } chl_clock;
 
 typedef enum chl_fit {
@@ -60,6 +61,17 @@ double chl_piece_elapsed(double rate_hz, const chl_piece *from, const chl_piece 
 /* Whether a DCA1000's two counters agree, which is all that tells its packets from other data. It
  * is true of other pieces. */
 bool chl_piece_is_plausible(const chl_piece *piece);
+
+/* Whether it is the packet that a DCA1000 starts with. */
+static inline bool chl_piece_is_first(const chl_piece *piece) {
+    return piece->placing == CHL_PLACE_BY_BYTES && piece->counter == 1 && !piece->stamp;
+}
+
+/* Whether it is one of a DCA1000's first three. Nobody joins a stream that soon. */
+static inline bool chl_piece_is_early(const chl_piece *piece) {
+    return piece->placing == CHL_PLACE_BY_BYTES && piece->counter >= 1 && piece->counter <= 3 &&
+           chl_piece_is_plausible(piece);
+}
 
 /* False if the packet is too short to be a DCA1000's data. */
 bool chl_piece_of_dca1000(const chl_packet *packet, chl_piece *piece);

@@ -9,7 +9,8 @@ static size_t row_bytes(const chl_form *form) {
 
 size_t chl_reassembler_bytes(const chl_form *form, const chl_reassembly_limits *limits) {
     return sizeof(chl_reassembler) + chl_assembly_bytes(form, limits) +
-           CHL_DOUBTS * limits->packet_bytes + (size_t)form->group_rows * row_bytes(form);
+           chl_opening_bytes(form, limits) + CHL_DOUBTS * limits->packet_bytes +
+           (size_t)form->group_rows * row_bytes(form);
 }
 
 chl_status chl_reassembler_open(const chl_form *form, const chl_reassembly_limits *limits,

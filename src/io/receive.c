@@ -131,6 +131,7 @@ static chl_status create(const void *planned, chl_context *context, void **state
     const chl_reassembly_limits limits = limits_of(config);
     CHL_TRY(chl_reassembler_open(&config->form, &limits, &self->reassembler, error));
     self->reassembler->streams = config->streams;
+    self->reassembler->sequencer.armed = config->sensor.control;
     const bool four = config->layout == CHL_DCA1000_LANES4 || config->layout == CHL_DCA1000_OFFSET4;
     return chl_sensor_open(&config->sensor, four ? 4 : 2, (int)config->bits, context, &self->sensor,
                            error);
@@ -210,11 +211,13 @@ static chl_status describe(const receiver *self, chl_error *error) {
         chl_text_append(text, sizeof text, ".%09ldZ", start.tv_nsec);
     }
     const bool flat = self->config->form.flat;
-    json_t *news =
-        json_pack("{s:s,s:s*,s:o*,s:o*}", "protocol", chl_protocol_name(self->config->protocol),
-                  "datetime", *text ? text : NULL, "sample_rate_hz",
-                  flat && streams->rate_hz ? json_real(streams->rate_hz) : NULL, "frequency_hz",
-                  flat && streams->frequency_hz ? json_real(streams->frequency_hz) : NULL);
+    const int64_t count = self->reassembler->sequencer.start_count;
+    json_t *news = json_pack(
+        "{s:s,s:s*,s:o*,s:o*,s:o*}", "protocol", chl_protocol_name(self->config->protocol),
+        "datetime", *text ? text : NULL, "sample_rate_hz",
+        flat && streams->rate_hz ? json_real(streams->rate_hz) : NULL, "frequency_hz",
+        flat && streams->frequency_hz ? json_real(streams->frequency_hz) : NULL, "start_byte_count",
+        count ? json_integer(count) : NULL);
     const bool failed = json_object_update_missing(self->config->description, news);
     json_decref(news);
     return failed ? chl_fail(error, CHL_FAILED, "out of memory for the stream's description")

@@ -33,20 +33,26 @@ static void warn_of_losses(const chl_intake *intake, const chl_reassembler *reas
                           samples_of(form, reassembler->assembly.lost_units));
     if (udp.dropped)
         chl_context_warnf(context,
-                          "the kernel dropped packets %" PRId64 " times. Its buffer has %zu KiB "
+                          "times that the kernel dropped packets: %" PRId64
+                          ". Its buffer has %zu KiB "
                           "(sysctl net.core.rmem_max raises that), and up to %zu MiB waited in "
                           "ours (--buffer)",
                           udp.dropped, udp.socket_bytes / CHL_KIB, udp.peak_bytes / CHL_MIB);
     if (sequencer->late)
         chl_context_warnf(context,
-                          "packets that came when their place was already filled: %" PRId64
+                          "packets that came too late for their place, or found it taken: %" PRId64
                           "; --reorder-packets and --reorder-s allow longer",
                           sequencer->late);
     if (reassembler->counts.truncated)
         chl_context_warnf(context,
-                          "the capture has only the start of %" PRId64
-                          " packets; capture again with a longer snapshot length (tcpdump -s 0)",
+                          "packets of which the capture has only the start: %" PRId64
+                          "; capture again with a longer snapshot length (tcpdump -s 0)",
                           reassembler->counts.truncated);
+    if (sequencer->start_count)
+        chl_context_warnf(
+            context,
+            "the stream was joined midway, and starts at the card's byte count %" PRId64 "%s",
+            sequencer->start_count, form->flat ? ", which need not be the start of a chirp" : "");
     if (sequencer->skipped_units && !form->flat)
         chl_context_warnf(context,
                           "the stream was joined within a frame, so %" PRId64
@@ -78,11 +84,13 @@ void chl_receive_warn(const chl_intake *intake, const chl_reassembler *reassembl
                           "restarts: %" PRId64 "; at each the sender began again, or jumped "
                           "further than --max-gap allows, so time is not continuous",
                           sequencer->restarts);
-    if (counts->malformed || sequencer->wild)
+    if (counts->malformed)
+        chl_context_warnf(context, "packets dropped because they were not %s: %" PRId64,
+                          chl_protocol_name(intake->protocol), counts->malformed);
+    if (sequencer->wild)
         chl_context_warnf(context,
-                          "dropped %" PRId64 " packets that were not %s, and %" PRId64
-                          " whose offset or time was wild",
-                          counts->malformed, chl_protocol_name(intake->protocol), sequencer->wild);
+                          "packets dropped because their offset or time was wild: %" PRId64,
+                          sequencer->wild);
     if (counts->changes)
         chl_context_warn(context, "the sender's rate, bit depth or frequency changed; the "
                                   "stream's description has the first values");
@@ -91,9 +99,9 @@ void chl_receive_warn(const chl_intake *intake, const chl_reassembler *reassembl
         chl_text_append(ids, sizeof ids, "%s%u", i ? ", " : "", counts->stranger_ids[i]);
     if (counts->strangers)
         chl_context_warnf(context,
-                          "ignored %" PRId64 " packets of streams that have no channel (ID %s); "
+                          "ignored %" PRId64 " packet%s of streams that have no channel (ID %s); "
                           "--channels or --stream-ids takes them",
-                          counts->strangers, ids);
+                          counts->strangers, counts->strangers == 1 ? "" : "s", ids);
 }
 
 static const char *reason_of(const chl_intake *intake) {
@@ -131,6 +139,8 @@ void chl_receive_report(const chl_intake *intake, const chl_reassembler *reassem
         {"ignored_packets", true, counts->ignored + intake->other_ports},
         {"restarts", true, sequencer->restarts},
         {"skipped_samples", true, samples_of(form, sequencer->skipped_units)},
+        {"start_byte_count", sequencer->start.placing == CHL_PLACE_BY_BYTES,
+         sequencer->start_count},
         {"context_packets", difi, counts->context},
         {"bits", difi, streams->bits[0]},
         {"port", chl_intake_is_capture(intake) && intake->port, intake->port},

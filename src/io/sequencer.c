@@ -7,10 +7,8 @@
 #include <string.h>
 
 /* In packets: */
-#define DOUBT_LIFE 16  /* a doubt is dropped when this many have fitted since it came */
-#define LAST_JUMP 4096 /* the longest gap that a stream's very last one can prove alone */
-#define CONTINUES 4    /* one that is this near a doubt may be of its run */
-#define CONVINCING 8   /* so many in a row are no accident of the network */
+#define DOUBT_LIFE 16 /* a doubt is dropped when this many have fitted since it came */
+#define OUTRUN 16     /* a lone one that is this far ahead, after this many more came, is wild */
 
 /* Each unit that comes earns this many of zeros, which bounds what any sender can make us write. */
 #define EARNING 16
@@ -33,19 +31,7 @@ chl_status chl_sequencer_open(chl_sequencer *self, chl_assembly *assembly, const
         return CHL_FAILED;
     for (int i = 0; i < CHL_DOUBTS; i++)
         self->doubts[i].store = self->stores + i * longest;
-    return CHL_OK;
-}
-
-/* Of a few bytes from all over the piece: enough to tell new samples from a duplicate. */
-static uint64_t digest_of(const chl_piece *piece) {
-    const size_t bytes = chl_piece_bytes(piece), width = bytes < 8 ? bytes : 8;
-    uint64_t digest = bytes;
-    for (size_t i = 0; i < 4; i++) {
-        uint64_t word = 0;
-        memcpy(&word, piece->data + (bytes - width) * i / 3, width);
-        digest = (digest ^ word) * 0x9e3779b97f4a7c15;
-    }
-    return digest;
+    return chl_opening_open(&self->opening, form, &assembly->limits, error);
 }
 
 /* How far from the stream a piece is still taken for part of it. */
@@ -55,7 +41,7 @@ static int64_t reach_of(const chl_sequencer *self, const chl_piece *piece) {
 }
 
 static chl_located locate(const chl_sequencer *self, const chl_piece *piece) {
-    const chl_located *top = &self->tops[piece->lane];
+    const chl_located *top = &self->fronts[piece->lane].top;
     if (piece->placing == CHL_PLACE_BY_ARRIVAL) {
         const int64_t length = top->piece.length ? top->piece.length : piece->length;
         return (chl_located){*piece, top->position + top->piece.length + piece->counter * length,
@@ -71,31 +57,18 @@ static chl_located locate(const chl_sequencer *self, const chl_piece *piece) {
                          stride.fit};
 }
 
-static chl_finding recall(const chl_sequencer *self, const chl_located *at) {
-    const int64_t known = chl_min(self->remembered, CHL_HISTORY);
-    bool within = self->remembered <= CHL_HISTORY;
-    for (int64_t i = 1; i <= known; i++) {
-        const chl_memory *past = &self->history[(self->remembered - i) % CHL_HISTORY];
-        if (past->lane != at->piece.lane || past->position >= at->position + at->piece.length)
-            continue;
-        if (past->position + past->length > at->position)
-            return past->position == at->position && past->digest == digest_of(&at->piece)
-                       ? CHL_ECHO
-                       : CHL_CONFLICT;
-        within = true;
-    }
-    return within ? CHL_LATE : CHL_CONFLICT;
-}
-
 static chl_finding judge(const chl_sequencer *self, const chl_located *at, bool trusted) {
     const int64_t end = at->position + at->piece.length, jump = at->position - self->assembly->head;
     if (at->position < self->origin)
-        return CHL_CONFLICT;
+        return end <= self->origin && at->fit == CHL_FIT_EXACT &&
+                       at->position >= self->origin - reach_of(self, &at->piece)
+                   ? CHL_LATE
+                   : CHL_CONFLICT;
     if (end > self->begin && !chl_assembly_is_vacant(self->assembly, at->piece.lane,
                                                      chl_max(at->position, self->begin), end))
-        return recall(self, at);
+        return chl_history_recall(&self->history, &at->piece, at->position);
     if (end <= self->begin) { /* it is to be skipped, but only once */
-        const chl_finding finding = recall(self, at);
+        const chl_finding finding = chl_history_recall(&self->history, &at->piece, at->position);
         if (finding != CHL_LATE)
             return finding;
     }
@@ -147,13 +120,19 @@ static bool place(chl_sequencer *self, const chl_located *at) {
         return false;
     self->credit = chl_max(0, self->credit - jump);
     self->skipped_units += skip;
-    self->history[self->remembered++ % CHL_HISTORY] =
-        (chl_memory){at->position, piece->length, digest_of(piece), piece->lane};
-    chl_located *top = &self->tops[piece->lane];
-    if (top->piece.length && at->position < top->position)
+    chl_history_add(&self->history, piece, at->position);
+    chl_front *front = &self->fronts[piece->lane];
+    if (front->top.piece.length && at->position < front->top.position) {
         self->reordered++;
-    else
-        *top = *at;
+        if (!front->second.piece.length || at->position > front->second.position) {
+            front->second = *at;
+            front->followers++;
+        }
+    } else {
+        front->second = front->top;
+        front->top = *at;
+        front->followers = 0;
+    }
     if (at->position > self->leader.position)
         self->leader = *at;
     self->placed++;
@@ -163,80 +142,42 @@ static bool place(chl_sequencer *self, const chl_located *at) {
     return true;
 }
 
-/* The doubts that agree with one of them. */
-typedef struct faction {
-    uint64_t members;
-    int size, earliest;
-    int findings[CHL_CONFLICT + 1];
-    bool current; /* no piece has fitted since the last of them came */
-    bool from_origin, after_pause;
-} faction;
-
-/* Whether one of the doubts from `from` on has other samples for the same place as `piece`. */
-static bool has_rival(const chl_sequencer *self, const chl_piece *piece, int from) {
-    for (const chl_doubt *other = self->doubts + from; other < self->doubts + self->waiting;
-         other++)
-        if (other->piece.lane == piece->lane && other->piece.stamp == piece->stamp &&
-            other->piece.seconds == piece->seconds && digest_of(&other->piece) != digest_of(piece))
-            return true;
-    return false;
-}
-
-/* A stream's first few packets may be followed by a long gap, which only counters can prove. */
-static bool agrees(const chl_sequencer *self, const chl_piece *first, const chl_piece *other,
-                   chl_stride stride) {
-    const bool provable =
-        first->placing == CHL_PLACE_BY_BYTES ||
-        (self->clock->counts && !self->clock->varied && other->lane == first->lane);
-    if (!self->begun && provable && stride.fit == CHL_FIT_EXACT && stride.distance > 0)
-        return stride.distance <= chl_max(self->credit, reach_of(self, first));
-    return stride.fit != CHL_FIT_WRONG && llabs(stride.distance) <= reach_of(self, first);
-}
-
-static faction gather(const chl_sequencer *self, int seed) {
-    const chl_piece *first = &self->doubts[seed].piece;
-    faction found = {.earliest = seed};
-    int64_t least = 0, previous = 0;
-    bool orderly = true, paused = false;
-    for (int i = seed; i < self->waiting; i++) {
-        const chl_doubt *doubt = &self->doubts[i];
-        const chl_stride stride = chl_piece_stride(self->clock, first, &doubt->piece);
-        paused |= i > seed && doubt->after_pause;
-        if (!agrees(self, first, &doubt->piece, stride) ||
-            (i > seed && !stride.distance && doubt->piece.lane == first->lane))
+/* A piece that was placed as an early one is wild after all, if the stream never came near it. */
+static void withdraw_outrunners(chl_sequencer *self) {
+    for (int lane = 0; lane < self->assembly->form->lanes; lane++) {
+        chl_front *front = &self->fronts[lane];
+        if (front->followers < OUTRUN || front->top.index - front->second.index <= OUTRUN)
             continue;
-        if (stride.distance < least && stride.fit == CHL_FIT_EXACT &&
-            first->placing != CHL_PLACE_BY_COUNT) {
-            /* That is no reordering, but a second run. */
-            if (paused || (found.size > 1 && has_rival(self, first, i)) ||
-                (orderly && found.size >= CONVINCING && stride.packets < -CONTINUES &&
-                 doubt->piece.lane == first->lane))
-                break;
-            least = stride.distance;
-            found.earliest = i;
+        const chl_located *leader = &front->second;
+        int64_t head = chl_max(self->begin, leader->position + leader->piece.length);
+        for (int other = 0; other < self->assembly->form->lanes; other++) {
+            const chl_located *top = &self->fronts[other].top;
+            if (other == lane || !top->piece.length)
+                continue;
+            head = chl_max(head, top->position + top->piece.length);
+            leader = top->position > leader->position ? top : leader;
         }
-        orderly &= stride.distance >= previous;
-        previous = stride.distance;
-        found.members |= (uint64_t)1 << i;
-        found.size++;
-        found.findings[doubt->finding]++;
-        found.current = doubt->placed == self->placed;
-        found.from_origin |= doubt->at_origin;
+        if (!chl_assembly_withdraw(self->assembly, lane, front->top.position, head))
+            continue;
+        self->leader = *leader;
+        self->stalled_at = chl_min(self->stalled_at, head);
+        self->reordered -= front->followers;
+        self->placed--;
+        self->wild++;
+        for (int i = 0; i < self->waiting; i++)
+            self->doubts[i].placed--;
+        *front = (chl_front){.top = front->second};
     }
-    found.after_pause = self->doubts[seed].after_pause;
-    return found;
 }
 
-/* Whether doubts that lie behind the stream are a new run, and not stragglers of this one. */
-static bool is_new_run(const faction *group) {
-    const int *findings = group->findings;
-    return findings[CHL_CONFLICT] >= (group->from_origin ? 2 : CONTINUES) ||
-           findings[CHL_LATE] >= CHL_DOUBTS / 2 ||
-           (group->from_origin && group->after_pause && findings[CHL_ECHO] >= 2) ||
-           ((group->from_origin || group->after_pause) && findings[CHL_ECHO] >= CONVINCING);
+/* Whether a run that starts with this piece is known to have begun at a byte count of 0. */
+static bool counts_from_zero(const chl_sequencer *self, const chl_piece *piece) {
+    return piece->placing == CHL_PLACE_BY_BYTES && (int64_t)piece->stamp <= self->credit &&
+           (chl_piece_is_early(piece) ||
+            (self->armed && !self->begun && chl_piece_is_plausible(piece)));
 }
 
-static bool follow(chl_sequencer *self, const faction *group) {
+static bool follow(chl_sequencer *self, const chl_faction *group) {
     const chl_piece *piece = &self->doubts[group->earliest].piece;
     if (self->begun) {
         const chl_located at = locate(self, piece);
@@ -244,8 +185,9 @@ static bool follow(chl_sequencer *self, const faction *group) {
         const int64_t jump = chl_max(0, at.position - self->assembly->head);
         const bool ahead = finding == CHL_FITS || finding == CHL_AHEAD;
         const bool exact = at.fit == CHL_FIT_EXACT && jump <= self->credit;
-        if (group->size == 1 ? !ahead || !exact || jump > LAST_JUMP * piece->length
-                             : !ahead && !is_new_run(group))
+        /* One packet cannot prove a gap, unless the kernel saw it too. */
+        if (ahead ? group->size == 1 && !(exact && piece->after_drop)
+                  : !chl_faction_is_new_run(group, self->history.count))
             return false;
         self->restarting = !ahead || (finding == CHL_AHEAD && !exact);
         if (self->restarting) {
@@ -256,7 +198,8 @@ static bool follow(chl_sequencer *self, const faction *group) {
             self->credit -= padding;
         } else if (jump) {
             self->credit -= jump;
-            self->leader = self->tops[piece->lane] = at;
+            self->leader = at;
+            self->fronts[piece->lane] = (chl_front){.top = at};
             self->assembly->head = at.position;
         }
     } else {
@@ -265,8 +208,11 @@ static bool follow(chl_sequencer *self, const faction *group) {
         if (!self->restarting)
             return false;
     }
-    if (self->restarting)
-        self->leader.piece = *piece;
+    if (self->restarting) {
+        withdraw_outrunners(self);
+        self->first = *piece;
+        self->holding = piece->placing != CHL_PLACE_BY_COUNT && !counts_from_zero(self, piece);
+    }
     for (int i = 0; i < self->waiting; i++)
         self->doubts[i].trusted = group->members >> i & 1;
     /* All are judged again, before any that were still to be. */
@@ -281,15 +227,40 @@ static bool follow(chl_sequencer *self, const faction *group) {
 
 /* Follows the first faction that is large enough and makes sense. */
 static bool decide(chl_sequencer *self, int fewest) {
-    const int sizes[] = {CONVINCING, 2, 1};
+    const int sizes[] = {CHL_CONVINCING, 2, 1};
     self->undecided = false;
     for (size_t pass = 0; pass < CHL_COUNT(sizes) && sizes[pass] >= fewest && self->moved; pass++)
-        for (int seed = 0; seed + sizes[pass] <= self->waiting; seed++) {
-            const faction group = gather(self, seed);
-            if (group.size >= sizes[pass] && group.current && follow(self, &group))
+        for (int seed = 0; seed < self->waiting; seed++) {
+            /* A stream's first few packets may be followed by a long gap. */
+            const chl_leeway leeway = {self->clock, reach_of(self, &self->doubts[seed].piece),
+                                       self->begun ? 0 : self->credit};
+            const chl_faction group =
+                chl_faction_gather(self->doubts, self->waiting, seed, &leeway);
+            /* No piece may have fitted since the last of them came. */
+            if (group.size + group.begins_anew >= sizes[pass] &&
+                self->doubts[group.latest].placed == self->placed && follow(self, &group))
                 return true;
         }
     return false;
+}
+
+static chl_prospect prospect_of(const chl_sequencer *self) {
+    return (chl_prospect){self->doubts + self->next,
+                          self->count - self->next,
+                          &self->first,
+                          {self->clock, reach_of(self, &self->first), 0}};
+}
+
+/* Returns false if it needs another piece. */
+static bool hold(chl_sequencer *self) {
+    const chl_prospect run = prospect_of(self);
+    const bool over = chl_opening_is_over(&self->opening, &run);
+    if (!over && !self->has_offer)
+        return false;
+    self->holding = !over && chl_opening_hold(&self->opening, &self->offered);
+    if (self->holding)
+        self->has_offer = false;
+    return true;
 }
 
 static bool begin_run(chl_sequencer *self) {
@@ -297,7 +268,10 @@ static bool begin_run(chl_sequencer *self) {
     const chl_form *form = assembly->form;
     if (!chl_assembly_seal(assembly, form->frame_units))
         return false;
-    const chl_piece *piece = &self->leader.piece;
+    const chl_prospect run = prospect_of(self);
+    const chl_piece *piece = self->first.placing == CHL_PLACE_BY_COUNT
+                                 ? &self->first
+                                 : chl_opening_earliest(&self->opening, &run);
     if (!self->begun)
         self->start = *piece;
     else
@@ -306,14 +280,21 @@ static bool begin_run(chl_sequencer *self) {
             (chl_mark){CHL_MARK_RESTART, -1,
                        assembly->head / form->group_units * form->group_rows * form->columns, 0});
     self->restarts += self->begun;
-    const bool counted = piece->placing == CHL_PLACE_BY_BYTES;
-    self->begin = assembly->head;
-    self->origin =
-        self->begin - (counted ? chl_modulo(-(int64_t)piece->stamp, form->frame_units) : 0);
-    memset(self->tops, 0, sizeof self->tops);
-    self->leader.position = self->origin;
-    self->leader.index = 0;
-    self->remembered = 0;
+    self->origin = self->begin = assembly->head;
+    self->leader = (chl_located){*piece, self->origin, 0, CHL_FIT_EXACT};
+    if (counts_from_zero(self, piece)) { /* what lies before it is a hole like any other */
+        self->leader.position += (int64_t)piece->stamp;
+        self->leader.index = piece->counter - 1;
+        self->credit -= (int64_t)piece->stamp;
+        chl_assembly_expect(assembly, self->leader.position);
+    } else if (piece->placing == CHL_PLACE_BY_BYTES) {
+        const int64_t skip = chl_modulo(-(int64_t)piece->stamp, form->frame_units);
+        self->leader.position = self->origin -= skip;
+        if (!self->begun)
+            self->start_count = (int64_t)piece->stamp + skip;
+    }
+    memset(self->fronts, 0, sizeof self->fronts);
+    self->history.count = 0;
     self->begun = true;
     self->restarting = false;
     return true;
@@ -321,18 +302,18 @@ static bool begin_run(chl_sequencer *self) {
 
 /* A new run that catches up with a short old one has pieces that fit both. */
 static bool continues_doubts(const chl_sequencer *self, const chl_piece *piece) {
-    if (self->waiting < 2 || self->doubts[self->waiting - 1].placed != self->placed)
+    if (!self->waiting || self->doubts[self->waiting - 1].placed != self->placed)
         return false;
     const chl_doubt *last = &self->doubts[self->waiting - 1];
-    return last->finding != CHL_AHEAD &&
-           llabs(chl_piece_stride(self->clock, &last->piece, piece).packets) <= CONTINUES;
+    return (self->waiting > 1 || chl_doubt_begins_anew(last)) && last->finding != CHL_AHEAD &&
+           llabs(chl_piece_stride(self->clock, &last->piece, piece).packets) <= CHL_CONTINUES;
 }
 
 static void set_aside(chl_sequencer *self, chl_doubt *doubt) {
     doubt->placed = self->placed;
     doubt->trusted = false;
     self->undecided = true;
-    if (doubt != &self->offered) {
+    if (self->next < self->count) {
         swap_doubts(self, self->waiting++, self->next++);
         return;
     }
@@ -340,7 +321,10 @@ static void set_aside(chl_sequencer *self, chl_doubt *doubt) {
     doubt->store = copy->store;
     doubt->piece.data = memcpy(copy->store, doubt->piece.data, chl_piece_bytes(&doubt->piece));
     *copy = *doubt;
-    self->has_offer = false;
+    if (doubt == &self->offered)
+        self->has_offer = false;
+    else
+        self->opening.next++;
 }
 
 /* Returns whether the piece has been placed. */
@@ -362,7 +346,8 @@ static bool consider(chl_sequencer *self, chl_doubt *doubt) {
         doubt->finding = judge(self, &at, doubt->trusted);
         if (doubt->finding == CHL_FITS)
             return !(continues_doubts(self, piece) && decide(self, 2)) && place(self, &at);
-        doubt->at_origin = at.position <= self->origin;
+        doubt->at_origin = at.position <= self->origin || chl_piece_is_early(piece);
+        doubt->at_top = at.position >= self->fronts[piece->lane].top.position;
         doubt->near =
             at.fit != CHL_FIT_WRONG && at.position >= self->origin - reach_of(self, piece);
     }
@@ -381,6 +366,8 @@ void chl_sequencer_offer(chl_sequencer *self, const chl_piece *piece) {
 }
 
 bool chl_sequencer_work(chl_sequencer *self) {
+    if (self->holding)
+        return hold(self);
     if (self->restarting) {
         begin_run(self);
     } else if (self->next < self->count) {
@@ -388,8 +375,11 @@ bool chl_sequencer_work(chl_sequencer *self) {
         self->next += placed;
     } else if (self->waiting == CHL_DOUBTS) {
         /* While any of the old stream still comes, the doubts are another sender's. */
-        if (self->doubts[CHL_DOUBTS / 2].placed != self->placed || !decide(self, CONVINCING))
+        if (self->doubts[CHL_DOUBTS / 2].placed != self->placed || !decide(self, CHL_CONVINCING))
             drop_doubts(self, CHL_DOUBTS / 4);
+    } else if (self->opening.next < self->opening.count) {
+        const bool placed = consider(self, &self->opening.held[self->opening.next]);
+        self->opening.next += placed;
     } else if (self->has_offer) {
         if (consider(self, &self->offered))
             self->has_offer = false;
@@ -403,6 +393,8 @@ void chl_sequencer_hurry(chl_sequencer *self, double before_s) {
     for (int i = 0; i < self->waiting && self->undecided; i++)
         if (self->doubts[i].placed == self->placed && self->doubts[i].piece.time_s <= before_s)
             decide(self, 2);
+    if (self->holding && self->first.time_s <= before_s)
+        self->holding = false;
 }
 
 void chl_sequencer_expire(chl_sequencer *self, double now_s, double before_s) {
@@ -410,17 +402,22 @@ void chl_sequencer_expire(chl_sequencer *self, double now_s, double before_s) {
         self->stalled_at = self->assembly->head;
         self->stalled_s = now_s;
     } else if (self->stalled_s <= before_s) {
+        withdraw_outrunners(self);
         chl_assembly_give_up(self->assembly, -1, self->stalled_at);
     }
 }
 
 bool chl_sequencer_settle(chl_sequencer *self) {
-    if (decide(self, 1))
+    if (self->holding || decide(self, 1)) {
+        self->holding = false;
         return true;
+    }
     drop_doubts(self, self->waiting);
+    withdraw_outrunners(self);
     return false;
 }
 
 void chl_sequencer_close(chl_sequencer *self) {
+    chl_opening_close(&self->opening);
     chl_free(self->stores);
 }

@@ -171,9 +171,22 @@ def test_layouts_with_a_join_and_a_loss(chirpline, layout, bits, group):
 
 def test_a_flat_stream_is_joined_at_a_whole_group(chirpline):
     words = SAMPLES.reshape(-1, 2, 2).transpose(0, 2, 1).tobytes()
-    capture = card_capture(packets.dca1000(words, 102)[1:])
+    capture = card_capture(packets.dca1000(words, 102)[3:])
     result = record(chirpline, capture, "dca1000", "--frame-rows", 333)
-    assert_array_equal(result["values"][:, 0], SAMPLES[26:])
+    assert_array_equal(result["values"][:, 0], SAMPLES[78:])
+    assert (
+        result["start_byte_count"] == result["meta"]["global"]["chirpline:start_byte_count"] == 312
+    )
+    assert (result["lost_packets"], result["meta"]["annotations"]) == (0, [])
+    assert "joined midway" in result["warned"]
+
+
+def test_only_what_was_dropped_is_warned_of(chirpline):
+    wild = packets.dca1000(bytes(1456), sequence=3001, count=3000 * 1456)
+    result = record(chirpline, card_capture(CARD + wild), "dca1000", *AS_SENT)
+    assert_array_equal(result["values"][:, 0], SAMPLES)
+    assert result["warnings"][0].endswith("was wild: 1")
+    assert len(result["warnings"]) == 1
 
 
 @pytest.mark.parametrize("bits", range(4, 17))
@@ -187,7 +200,7 @@ def test_difi_at_every_depth(chirpline, bits):
 def test_difi_streams_are_aligned_by_time(chirpline):
     both = np.stack([noise(4000), noise(4000, seed=1)], 1)
     early = packets.difi(both[:, 0], 100, 7, classed=False)
-    late = packets.difi(both[300:, 1], 100, 0x100, first=301)  # its clock is a sample off
+    late = packets.difi(both[300:, 1], 100, 0x100, first=300)
     stray = packets.difi(both[:100, 0], 100, 3)
     del late[5:22]  # a whole turn of the counter, and one more
     capture = difi_capture(late + stray + early + [packets.difi_context(7)])
@@ -198,6 +211,31 @@ def test_difi_streams_are_aligned_by_time(chirpline):
     assert "(ID 3)" in result["warned"]
     chosen = record(chirpline, capture, "difi", "--stream-ids", "0x100,7")
     assert_array_equal(chosen["values"], both[:, ::-1])
+
+
+@pytest.mark.parametrize(("offset", "jitter"), [(1, 0), (2, 0), (0, 1)])
+def test_difi_streams_differ_only_by_the_jitter_that_they_show(chirpline, offset, jitter):
+    expected = np.zeros((2000 + offset, 2, 2))
+    expected[:2000, 0], expected[offset:, 1] = noise(2000), noise(2000, seed=1)
+    sent = [packets.difi_context(), *packets.difi(noise(2000), 100)]
+    for n, part in enumerate(noise(2000, seed=1).reshape(20, 100, 2)):
+        time = (100 * n + offset + jitter * (-1) ** n) * 10**6
+        sent.append(packets.vita(1, 1, n, time, packets.pack_bits(part, 16)))
+    assert_array_equal(record(chirpline, difi_capture(sent), "difi")["values"], expected)
+
+
+def test_a_difi_stream_may_start_late_in_a_capture(chirpline):
+    sent = [packets.vita(1, 0, n, n * 4 * 10**6, b"\1" * 16) for n in range(20200)]
+    sent += [packets.vita(1, 1, n, n * 4 * 10**6, b"\2" * 16) for n in range(20150, 20200)]
+    result = record(chirpline, difi_capture([packets.difi_context(), *sent]), "difi")
+    assert result["stream_ids"] == [0, 1]
+    assert result["values"][::4, 1, 0].tolist() == [0] * 20150 + [0x202] * 50
+
+
+def test_difi_without_context_is_taken_to_have_16_bits(chirpline):
+    result = record(chirpline, difi_capture(packets.difi(SAMPLES, 364)), "difi")
+    assert_array_equal(result["values"][:, 0], SAMPLES)
+    assert "taken to have 16 bits" in result["warned"]
 
 
 @pytest.mark.parametrize("times", ["frozen", "pulsed", "without a rate"])
@@ -276,7 +314,6 @@ DIFI = packets.difi(SAMPLES, 364)
         (card_capture(CARD), "difi", "they look like dca1000"),
         (card_capture(CARD), "dca1000 --port 5", "none of its 6 UDP packets goes to port 5"),
         (card_capture(CARD)[:20] + b"\x69" + card_capture(CARD)[21:], "raw", "link type 105"),
-        (difi_capture(DIFI), "difi", "give it with --bits"),
         (difi_capture(DIFI), "difi --bits 16 --stream-ids 4", "stream ID 4, found only 0"),
         (b"", "difi --stream-ids 1,1", "1 is there twice"),
         (b"", "difi --layout iiqq", "--layout: it has no use with difi"),

@@ -58,8 +58,7 @@ static bool take_census(const uint8_t *settings, reading from, chl_streams *stre
     insist(census);
     for (chl_packet packet; next_packet(&from, &packet);)
         chl_census_add(census, &packet);
-    const bool known =
-        census->packets && chl_census_conclude(census, true, streams, NULL) == CHL_OK;
+    const bool known = census->packets && chl_census_conclude(census, streams, NULL) == CHL_OK;
     chl_free(census);
     return known;
 }

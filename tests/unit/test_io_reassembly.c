@@ -11,6 +11,7 @@
 #define MAX_ROWS 400000
 #define MAX_GAP_BYTES 200000
 #define LANES 3
+#define REORDER 64
 
 typedef struct sent {
     int64_t number; /* what its header says, in packets */
@@ -26,6 +27,7 @@ static struct {
     uint32_t samples[MAX_ROWS * LANES];
     bool lost[MAX_ROWS * LANES];
     int64_t restart_at;
+    bool armed;
     chl_reassembler *reassembler;
 } world;
 
@@ -35,6 +37,7 @@ static uint32_t sample_of(int run, int lane, int64_t at) {
 
 static void begin(chl_protocol protocol, int lanes) {
     world.count = 0;
+    world.armed = false;
     world.form = (chl_form){.protocol = protocol,
                             .layout = CHL_DCA1000_IQ,
                             .bits = 16,
@@ -94,7 +97,7 @@ static void note_marks(const chl_frame *frame) {
 static int64_t receive(void) {
     static chl_mark marks[CHL_MAX_MARKS];
     const chl_form *form = &world.form;
-    const chl_reassembly_limits limits = {64, 16 * CHL_KIB * (size_t)form->channels, 256,
+    const chl_reassembly_limits limits = {REORDER, 16 * CHL_KIB * (size_t)form->channels, 256,
                                           MAX_GAP_BYTES};
     assert_ok(chl_form_complete(&world.form, &last_error));
     chl_reassembler_close(world.reassembler);
@@ -106,7 +109,8 @@ static int64_t receive(void) {
                                   16,
                                   {16, 16, 16},
                                   .placing = CHL_PLACE_BY_TIME,
-                                  .clock = {RATE_HZ, 2.5, .counts = true}};
+                                  .clock = {RATE_HZ, 2.5, .counts = true, .skew = 2.5}};
+    self->sequencer.armed = world.armed;
     memset(world.lost, 0, sizeof world.lost);
     const int64_t row = form->channels * form->columns;
     uint8_t bytes[256];
@@ -215,8 +219,9 @@ static void a_restart_follows_on_whatever_the_lengths(void **state) {
         add_run(0, 0, before);
         const int second = world.count;
         add_run(run, 0, after);
-        /* A few packets that repeat exactly are duplicates, unless a pause came first. */
-        world.packets[second].after_pause = !run && chl_min(before, after) < 8;
+        /* Exact repeats need a pause if they are of part of the run, or a few of DIFI. */
+        world.packets[second].after_pause =
+            !run && ((after < before && after < CHL_DOUBTS) || (trial % 3 && before < 8));
         require(receive() == (before + after) * LENGTH, "trial %d has the wrong length", trial);
         expect(0, 0, 0, before);
         expect(before, run, 0, after);
@@ -240,6 +245,100 @@ static void a_joined_stream_may_restart(void **state) {
     }
 }
 
+static void overtaken_first_packets_are_kept(void **state) {
+    (void)state;
+    static const int blocks[][2] = {{8, 8}, {1, 60}, {10, 10}, {30, 30}, {55, 9}};
+    for (int trial = 0; trial < 3 * 5 * 2 * 2; trial++) {
+        const int late = blocks[trial / 3 % 5][0], early = blocks[trial / 3 % 5][1];
+        const int first = trial / 15 % 2 ? 1000 : 0, before = trial / 30 ? 200 : 0;
+        begin_kind(trial % 3);
+        add_run(1, 5000000, 5000000 + before);
+        add_run(0, first + late, first + late + early);
+        add_run(0, first, first + late);
+        add_run(0, first + late + early, first + 200);
+        require(receive() == (before + 200) * LENGTH, "trial %d has the wrong length", trial);
+        expect(before, 0, first, first + 200);
+        assert_int_equal(COUNTS->restarts, before > 0);
+        assert_int_equal(LOST + COUNTS->late + COUNTS->wild, 0);
+    }
+}
+
+static void a_shuffled_stream_is_put_in_order(void **state) {
+    (void)state;
+    for (uint64_t trial = 0; trial < 90; trial++) {
+        uint64_t seed = trial;
+        const int first = trial % 2 ? 1000 : 0;
+        begin_kind((int)(trial % 3));
+        add_run(0, first, first + REORDER);
+        for (int i = world.count - 1; i > 0; i--) {
+            const int other = (int)(i * fabs(random_signed(&seed)));
+            const sent last = world.packets[i];
+            world.packets[i] = world.packets[other];
+            world.packets[other] = last;
+        }
+        require(receive() == REORDER * LENGTH, "trial %d has the wrong length", (int)trial);
+        expect(0, 0, first, first + REORDER);
+    }
+}
+
+static void a_cards_first_packets_may_be_lost(void **state) {
+    (void)state;
+    static const struct {
+        int first, before;
+        bool armed, filled;
+    } cases[] = {{1, 0, false, true},  {2, 0, false, true},  {3, 0, false, false},
+                 {1, 50, false, true}, {900, 0, true, true}, {9000, 0, true, false}};
+    for (size_t i = 0; i < CHL_COUNT(cases); i++) {
+        const int first = cases[i].first, before = cases[i].before;
+        const int lost = cases[i].filled ? first : 0;
+        begin_kind(0);
+        world.armed = cases[i].armed;
+        add_run(1, 0, before);
+        add_run(0, first, first + 100);
+        assert_int_equal(receive(), (before + lost + 100) * LENGTH);
+        expect(before, -1, 0, lost);
+        expect(before + lost, 0, first, first + 100);
+        assert_int_equal(LOST, lost);
+        assert_int_equal(COUNTS->start_count, (first - lost) * LENGTH * 4);
+    }
+}
+
+static void short_restarts_are_told_from_duplicates(void **state) {
+    (void)state;
+    static const struct {
+        int before, after, run;
+        bool restart;
+    } cases[] = {{3, 3, 0, true},  {5, 20, 0, true},    {100, 1, 1, true},
+                 {1, 10, 1, true}, {2, 2, 0, false},    {5, 4, 0, false},
+                 {9, 8, 0, false}, {100, 10, 0, false}, {2000, 1, 0, false}};
+    for (size_t i = 0; i < CHL_COUNT(cases); i++) {
+        const int before = cases[i].before, after = cases[i].after;
+        const int kept = cases[i].restart ? after : 0;
+        begin_kind(0);
+        add_run(0, 0, before);
+        add_run(cases[i].run, 0, after);
+        require(receive() == (before + kept) * LENGTH, "case %zu has the wrong length", i);
+        expect(0, 0, 0, before);
+        expect(before, cases[i].run, 0, kept);
+        assert_int_equal(COUNTS->restarts, cases[i].restart);
+        assert_int_equal(COUNTS->duplicates, after - kept);
+    }
+}
+
+static void a_lone_packet_ahead_does_not_lengthen_the_stream(void **state) {
+    (void)state;
+    for (int trial = 0; trial < 6; trial++) {
+        begin_kind(trial % 3);
+        add_run(0, 0, trial < 3 ? 100 : 80);
+        add((sent){.number = trial < 3 ? 500 : 130, .run = 1});
+        add_run(0, trial < 3 ? 100 : 80, 100);
+        assert_int_equal(receive(), 100 * LENGTH);
+        expect(0, 0, 0, 100);
+        assert_int_equal(COUNTS->wild, 1);
+        assert_int_equal(LOST + COUNTS->reordered, 0);
+    }
+}
+
 static void counters_wrap(void **state) {
     (void)state;
     const int64_t wraps[] = {(int64_t)1 << 32, ((int64_t)1 << 48) / (4 * LENGTH)};
@@ -258,7 +357,7 @@ static void long_gaps_are_filled_up_to_the_limit(void **state) {
     (void)state;
     for (int trial = 0; trial < 9; trial++) {
         const int lanes = begin_kind(trial % 3), gap = trial < 6 ? 800 : 3000;
-        const int after = trial < 3 ? 1 : 100; /* a last packet alone can prove a gap */
+        const int after = trial < 3 ? 2 : 100; /* one packet alone cannot prove a gap */
         add_run(0, 0, 100);
         add_run(0, 100 + gap, 100 + gap + after);
         const int filled = trial < 6 ? gap : 0;
@@ -387,6 +486,11 @@ int main(void) {
         cmocka_unit_test(a_bad_network_costs_only_what_it_lost),
         cmocka_unit_test(a_restart_follows_on_whatever_the_lengths),
         cmocka_unit_test(a_joined_stream_may_restart),
+        cmocka_unit_test(overtaken_first_packets_are_kept),
+        cmocka_unit_test(a_shuffled_stream_is_put_in_order),
+        cmocka_unit_test(a_cards_first_packets_may_be_lost),
+        cmocka_unit_test(short_restarts_are_told_from_duplicates),
+        cmocka_unit_test(a_lone_packet_ahead_does_not_lengthen_the_stream),
         cmocka_unit_test(counters_wrap),
         cmocka_unit_test(long_gaps_are_filled_up_to_the_limit),
         cmocka_unit_test(a_long_gap_may_follow_the_first_packet),
