@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 from conftest import ROOT
+from simulation import save
+from test_stages import SIMULATE, STRIP
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
@@ -80,3 +82,17 @@ def test_under_compute_sanitizer(chirpline, tmp_path, name):
     for tool in "memcheck", "initcheck":
         words = "compute-sanitizer", "--tool", tool, "--error-exitcode", "1", chirpline.path
         subprocess.run([*words, "run", "p.yaml", "--device", "cuda"], cwd=tmp_path, check=True)
+
+
+def test_blocks_that_may_be_dropped_are_cut_on_the_gpu(chirpline, tmp_path):
+    """The link is deep enough to drop none, so the strip is the same."""
+    save(chirpline, STRIP | {"pulses": "endless"})
+    stages = {"simulate": SIMULATE | {"device": "cpu"}, "focus": {}, "digest": {}}
+    (tmp_path / "p.yaml").write_text(json.dumps({"stages": stages}))
+    words = "run", "p.yaml", "--device", "cuda", "--frames", 413, "--unpaced"
+    link = "--set=links.simulate.focus."
+    dropping = chirpline.json(*words, link + "policy=drop", link + "depth=413")
+    assert {"to": "focus", "policy": "drop", "memory": "gpu"}.items() <= dropping["links"][
+        2
+    ].items()
+    assert dropping["results"] == chirpline.json(*words)["results"]
