@@ -27,4 +27,13 @@ double chl_now_s(void);
 /* Until a time on that clock, whatever signals come. */
 void chl_sleep_until(double time_s);
 
+/* For each turn of a loop that polls. It leaves the core to a thread that shares it in hardware. */
+static inline void chl_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
 #endif

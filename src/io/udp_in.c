@@ -209,7 +209,8 @@ static void *drain(void *argument) {
             break;
         } else if (heavy && room && may_spin && chl_now_s() - seen.urgent_s < LINGER_S) {
             for (const double until_s = chl_now_s() + NAP_S; chl_now_s() < until_s;)
-                sched_yield();
+                chl_relax();
+            sched_yield(); /* in case the decoder is on this core */
         } else if (heavy || !room) {
             nap();
         } else {

@@ -22,7 +22,7 @@ static const chl_option job_options[] = {
     {CHL_OPTION(chl_bench_config, bytes_per_s, REAL), "stream: the rate at which samples are sent",
      "B/s", .fallback = "3e9", .min = 1e6, .max = 1e11},
     {CHL_OPTION(chl_bench_config, streams, INTEGER), "stream: how many UDP ports share that rate",
-     .fallback = "2", .min = 1, .max = CHL_MAX_BENCH_STREAMS},
+     .fallback = "3", .min = 1, .max = CHL_MAX_BENCH_STREAMS},
     {CHL_OPTION(chl_bench_config, ram_disk, PATH), "stream: where to record them for a while",
      "FOLDER", .fallback = "/dev/shm"},
     {CHL_OPTION(chl_bench_config, disk, PATH), "stream: a folder on the real disk to try", "FOLDER",

@@ -20,7 +20,7 @@
 
 enum { PULSE_SAMPLES = 4096, FRAME_PULSES = 256, FRAME_BYTES = 4 * PULSE_SAMPLES * FRAME_PULSES };
 
-#define ONE_SENDER_BYTES_PER_S 1e9
+#define ONE_SENDER_BYTES_PER_S 1.2e9
 #define BUFFERED_S 0.33 /* of packets, that a receiver has room for */
 
 /* A folder for recordings, and the room that they may take. */
@@ -101,22 +101,27 @@ static void start_sending(void *user, const char *notice) {
 
 #define APPEND(text, ...) chl_text_append(text, sizeof(text), __VA_ARGS__)
 
+static int send_threads(const chl_bench_config *config) {
+    return config->bytes_per_s / (double)config->streams > ONE_SENDER_BYTES_PER_S ? 2 : 1;
+}
+
 /* A socket's buffer lasts a few milliseconds, and its thread can wait that long for a core that it
- * shares with the recorder. So each receiver gets two cores, and the senders as many again. */
+ * shares with the recorder. So each receiver gets two cores, and each sending thread one. */
 static void write_groups(trial *self) {
     enum { FOR_THE_REST = 4 };
     const int streams = (int)self->config->streams;
     int cores[4 * CHL_MAX_BENCH_STREAMS];
-    const bool owned = chl_bench_find_cores(4 * streams, FOR_THE_REST, cores);
+    const int each = 2 + send_threads(self->config);
+    const bool owned = chl_bench_find_cores(each * streams, FOR_THE_REST, cores);
     char senders[256] = "";
     APPEND(self->receiving, "groups:\n");
     for (int i = 0; i < streams; i++) {
-        const int *own = cores + 4 * i;
+        const int *own = cores + each * i;
         APPEND(self->receiving, "  port%d:", i);
-        if (owned) {
+        if (owned)
             APPEND(self->receiving, " {cores: [%d, %d]}", own[0], own[1]);
-            APPEND(senders, "%s%d, %d", i ? ", " : "", own[2], own[3]);
-        }
+        for (int core = 2; core < each && owned; core++)
+            APPEND(senders, "%s%d", *senders ? ", " : "", own[core]);
         APPEND(self->receiving, "\n");
     }
     if (owned) {
@@ -139,7 +144,7 @@ static void write_pipelines(trial *self, const scratch *place, const int *ports,
                "  send%d: {type: send, output: 'udp://127.0.0.1:%d', protocol: difi,"
                " packet_bytes: 8972, speed: 1, sample_rate_hz: %.0f, send_threads: %d}\n",
                i, FRAME_PULSES * PULSE_SAMPLES, 1e15 * FRAME_PULSES / prf_hz, i, ports[i],
-               prf_hz * PULSE_SAMPLES, prf_hz * PULSE_SAMPLES * 4 > ONE_SENDER_BYTES_PER_S ? 2 : 1);
+               prf_hz * PULSE_SAMPLES, send_threads(self->config));
         APPEND(
             self->receiving,
             "  receive%d: {type: receive, input: 'udp://127.0.0.1:%d', protocol: difi, radar: %s,"

@@ -16,16 +16,8 @@
 /* The lock is held for well under a microsecond, which is not worth sleeping through. */
 enum { LOCK_TRIES = 200 };
 
-static void relax(void) {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
-
 void chl_executor_lock(chl_executor *executor) {
-    for (int i = 0; i < LOCK_TRIES; i++, relax())
+    for (int i = 0; i < LOCK_TRIES; i++, chl_relax())
         if (!pthread_mutex_trylock(&executor->lock))
             return;
     pthread_mutex_lock(&executor->lock);
@@ -85,7 +77,7 @@ static bool spin(chl_crew *crew) {
     const double until_s = chl_now_s() + BRIEF_SPIN_S;
     while (atomic_load_explicit(&crew->epoch, memory_order_relaxed) == epoch &&
            (crew->group->spin || chl_now_s() < until_s))
-        relax();
+        chl_relax();
     chl_executor_lock(crew->executor);
     crew->looking--;
     return atomic_load_explicit(&crew->epoch, memory_order_relaxed) != epoch;

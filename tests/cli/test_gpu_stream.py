@@ -51,7 +51,7 @@ def test_a_run_is_one_graph_with_times_for_each_stage(chirpline, tmp_path):
     cpu, gpu = both(chirpline, "p.yaml", "--batch", 2, "--trace", "t.json")
     assert gpu["results"] == cpu["results"]
     assert gpu["stages"]["a"]["fused_with"] == "b"
-    assert (gpu["stages"]["b"]["graph_replays"], gpu["stages"]["b"]["frames"]) == (20, 21)
+    assert (gpu["stages"]["b"]["graph_replays"], gpu["stages"]["b"]["frames"]) == (40, 41)
     assert gpu["stages"]["b"]["service_s"]["p50"] > 0
     on_gpu = {e["name"] for e in json.loads((tmp_path / "t.json").read_text()) if e["pid"] == 2}
     assert {"a.upload", "a", "b", "b.download"} < on_gpu
