@@ -43,7 +43,7 @@ typedef struct chl_input {
     int64_t file_bytes;
 
     /* Found. */
-    chl_layout layout;
+    chl_file_layout layout;
     char variable[CHL_VARIABLE_BYTES];
     chl_options *radar;
     double uv_per_count;

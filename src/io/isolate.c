@@ -120,7 +120,7 @@ chl_status chl_input_open_by_module(chl_input *input, const char *module, const 
     chl_file_close(&input->file);
     *input = result.input;
     input->file = file;
-    chl_layout *layout = &input->layout;
+    chl_file_layout *layout = &input->layout;
     layout->scalar = chl_scalar_find(result.scalar.kind, result.scalar.bytes);
     layout->planes[0].scalar = layout->planes[1].scalar = layout->scalar;
     if (result.status != CHL_OK)

@@ -90,14 +90,14 @@ static chl_status find_size(const chl_shape *shape, int64_t samples, int64_t *ro
     return CHL_OK;
 }
 
-chl_status chl_layout_from_shape(chl_layout *layout, const chl_shape *shape,
+chl_status chl_layout_from_shape(chl_file_layout *layout, const chl_shape *shape,
                                  const chl_scalar *scalar, int64_t offset, int64_t samples,
                                  chl_error *error) {
     int64_t rows, columns;
     CHL_TRY(check_shape(shape, scalar, error));
     CHL_TRY(find_size(shape, samples, &rows, &columns, error));
     const bool transposed = shape->column_major && chl_shape_rank(shape) == 2;
-    *layout = (chl_layout){
+    *layout = (chl_file_layout){
         .lines = transposed ? columns : rows,
         .samples = transposed ? rows : columns,
         .planar = shape->column_major && !shape->is_complex,

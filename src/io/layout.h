@@ -15,7 +15,7 @@ typedef struct chl_plane {
 } chl_plane;
 
 /* A line is a run of adjacent samples: a row, or if `transposed` a column. */
-typedef struct chl_layout {
+typedef struct chl_file_layout {
     int64_t lines, samples;
     chl_plane planes[2]; /* interleaved I and Q in the first, or if `planar` one in each */
     bool planar, q_first, big_endian, transposed;
@@ -27,7 +27,7 @@ typedef struct chl_layout {
      * holds a pulse's lines as one, with each sample's channels side by side. */
     int64_t channels;
     bool multiplexed;
-} chl_layout;
+} chl_file_layout;
 
 /* An array's size as its file states it. */
 typedef struct chl_shape {
@@ -49,12 +49,12 @@ int chl_shape_rank(const chl_shape *shape);
 
 /* Lays out an array of `scalar` that starts at `offset` and has no gaps. `samples`, unless 0, cuts
  * a vector into rows. The file's size is not checked, but the array's is under 2^60 bytes. */
-chl_status chl_layout_from_shape(chl_layout *layout, const chl_shape *shape,
+chl_status chl_layout_from_shape(chl_file_layout *layout, const chl_shape *shape,
                                  const chl_scalar *scalar, int64_t offset, int64_t samples,
                                  chl_error *error);
 
 /* The bytes that the samples of such an array take. */
-static inline int64_t chl_layout_bytes(const chl_layout *layout) {
+static inline int64_t chl_layout_bytes(const chl_file_layout *layout) {
     return 2 * layout->lines * layout->samples * layout->scalar->bytes;
 }
 

@@ -187,7 +187,7 @@ static chl_status inflate_chosen(void *context, int file, chl_error *error) {
 }
 
 /* Each part has its own type: MATLAB stores whole numbers in the smallest one that holds them. */
-static chl_status find_planes(parser *self, int64_t start, int64_t end, chl_layout *layout,
+static chl_status find_planes(parser *self, int64_t start, int64_t end, chl_file_layout *layout,
                               chl_error *error) {
     const int parts = self->choice.chosen.shape.is_complex ? 2 : 1;
     const int64_t samples = layout->lines * layout->samples, count = samples * 2 / parts;

@@ -186,7 +186,7 @@ chl_status chl_npy_open(chl_input *input, chl_error *error) {
     header self = {0};
     int64_t offset, declared;
     const chl_scalar *scalar;
-    chl_layout *layout = &input->layout;
+    chl_file_layout *layout = &input->layout;
     CHL_TRY(read_header(input, &self, &offset, error));
     CHL_TRY(find_scalar(&self, &scalar, error));
     CHL_TRY(read_sidecar(input, &declared, error));

@@ -38,7 +38,7 @@ chl_status chl_raw_open(chl_input *input, chl_error *error) {
                         "--header-bytes is wrong",
                         line_bytes, config->samples, scalar->name, extra_bytes, body_bytes,
                         config->header_bytes, body_bytes / line_bytes, body_bytes % line_bytes);
-    input->layout = (chl_layout){
+    input->layout = (chl_file_layout){
         .lines = body_bytes / line_bytes,
         .samples = config->samples,
         .planes = {{scalar, config->header_bytes + config->line_prefix_bytes, line_bytes}},

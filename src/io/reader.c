@@ -142,7 +142,7 @@ static chl_status refuse_idle_options(chl_format format, const chl_options *opti
 /* Applies the options that suit every format, and describes the result. */
 static chl_status describe(chl_reader *self, chl_error *error) {
     const chl_reader_config *config = &self->input.config;
-    chl_layout *layout = &self->input.layout;
+    chl_file_layout *layout = &self->input.layout;
     if (config->transpose && layout->channels > 1)
         return chl_fail(error, CHL_INVALID, "--transpose: expected one channel, found %" PRId64,
                         layout->channels);
@@ -236,7 +236,7 @@ chl_status chl_reader_open_stream(const char *path, const chl_options *options, 
 }
 
 void chl_reader_cut(chl_reader *reader, int64_t samples) {
-    chl_layout *layout = &reader->input.layout;
+    chl_file_layout *layout = &reader->input.layout;
     chl_reader_info *info = &reader->info;
     layout->lines = info->rows = info->rows / info->channels / samples * info->channels;
     layout->samples = info->columns = samples;
@@ -339,7 +339,7 @@ static chl_status check_finite_real(int64_t first_row, const chl_array *into, ch
 /* All the rows are read and checked as one line, since each is a single sample. */
 static chl_status read_flat(chl_reader *self, int64_t first_row, const chl_array *into,
                             chl_error *error) {
-    const chl_layout *layout = &self->input.layout;
+    const chl_file_layout *layout = &self->input.layout;
     const chl_array line = chl_array_view(into->data, into->type, 1, into->rows);
     CHL_TRY(chl_region_read(self->input.file, layout, 0, first_row, &line, &self->tile, error));
     if (layout->scalar->kind != 'f')

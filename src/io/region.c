@@ -28,8 +28,8 @@ static chl_status fetch(int file, const chl_plane *plane, int64_t sample_bytes, 
     return CHL_OK;
 }
 
-static chl_status load_plane(int file, const chl_layout *layout, const chl_plane *plane, patch part,
-                             void *stored, float *values, chl_error *error) {
+static chl_status load_plane(int file, const chl_file_layout *layout, const chl_plane *plane,
+                             patch part, void *stored, float *values, chl_error *error) {
     const int64_t per_sample = layout->planar || layout->real ? 1 : 2;
     const int64_t sample_bytes = per_sample * plane->scalar->bytes;
     const int64_t count = per_sample * part.lines * part.samples;
@@ -41,7 +41,7 @@ static chl_status load_plane(int file, const chl_layout *layout, const chl_plane
 }
 
 /* Fills tile->samples, line after line. */
-static chl_status load(int file, const chl_layout *layout, patch part, chl_tile *tile,
+static chl_status load(int file, const chl_file_layout *layout, patch part, chl_tile *tile,
                        chl_error *error) {
     const int64_t count = part.lines * part.samples;
     chl_cf32 *samples = tile->samples;
@@ -95,7 +95,7 @@ static void store_transposed(chl_tile *tile, patch part, const chl_array *into, 
     }
 }
 
-static bool needs_no_conversion(const chl_layout *layout, chl_type type) {
+static bool needs_no_conversion(const chl_file_layout *layout, chl_type type) {
     const chl_scalar *wanted = type == CHL_CF32 || type == CHL_F32
                                    ? chl_scalar_find('f', 4)
                                    : chl_scalar_find('i', (int64_t)chl_type_bytes(type) / 2);
@@ -124,11 +124,11 @@ static void store_channel(const void *stored, int64_t channel, int64_t channels,
         pick(to, from, count, step, 8);
 }
 
-static chl_status read_multiplexed(int file, const chl_layout *layout, patch whole,
+static chl_status read_multiplexed(int file, const chl_file_layout *layout, patch whole,
                                    const chl_array *into, chl_tile *tile, chl_error *error) {
     const int64_t channels = layout->channels, width = CHL_TILE_SAMPLES / channels;
     const int64_t end = whole.first_line + whole.lines;
-    chl_layout stored = *layout;
+    chl_file_layout stored = *layout;
     stored.planes[0].line_bytes *= channels;
     chl_cf32 *row = (chl_cf32 *)tile->planes; /* free again after each load */
     const bool as_stored = needs_no_conversion(layout, into->type);
@@ -158,7 +158,7 @@ static chl_status read_multiplexed(int file, const chl_layout *layout, patch who
     return CHL_OK;
 }
 
-chl_status chl_region_read(int file, const chl_layout *layout, int64_t first_row,
+chl_status chl_region_read(int file, const chl_file_layout *layout, int64_t first_row,
                            int64_t first_column, const chl_array *into, chl_tile *tile,
                            chl_error *error) {
     const patch whole = layout->transposed

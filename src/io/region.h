@@ -14,7 +14,7 @@ typedef struct chl_tile {
 } chl_tile;
 
 /* The region lies within the array, and the type of `into` holds its values. */
-chl_status chl_region_read(int file, const chl_layout *layout, int64_t first_row,
+chl_status chl_region_read(int file, const chl_file_layout *layout, int64_t first_row,
                            int64_t first_column, const chl_array *into, chl_tile *tile,
                            chl_error *error);
 

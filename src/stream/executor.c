@@ -224,10 +224,6 @@ const chl_step_stats *chl_executor_step_stats(const chl_executor *executor, int 
     return &executor->actors[step].stats;
 }
 
-const chl_link_stats *chl_executor_link_stats(const chl_executor *executor, int link) {
-    return &executor->queues[link].stats;
-}
-
 void chl_executor_destroy(chl_executor *executor) {
     if (!executor)
         return;

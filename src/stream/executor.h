@@ -58,7 +58,6 @@ chl_status chl_executor_run(chl_executor *executor, chl_error *error);
 
 /* Of the last run. */
 const chl_step_stats *chl_executor_step_stats(const chl_executor *executor, int step);
-const chl_link_stats *chl_executor_link_stats(const chl_executor *executor, int link);
 
 /* Warns of any losses and misses in it, even if it failed. */
 void chl_executor_review(const chl_executor *executor);
