@@ -299,7 +299,10 @@ def test_refused_privileges_are_warnings(chirpline, write):
     name = write("lock_memory: true\ngroups: {main: {realtime_priority: 9}}" + ROW)
     words = [chirpline.path, "run", name, "--frames", "3", "--json", "--device", "cpu"]
     if os.geteuid() == 0:
-        words = ["setpriv", "--bounding-set=-sys_nice,-ipc_lock", "--inh-caps=-all", *words]
+        humble = ["setpriv", "--bounding-set=-sys_nice,-ipc_lock", "--inh-caps=-all"]
+        if subprocess.run([*humble, "true"], check=False).returncode:
+            pytest.skip("this root cannot give up its privileges")
+        words = [*humble, *words]
     done = subprocess.run(
         words, cwd=chirpline.folder, capture_output=True, text=True, check=True, preexec_fn=forbid
     )
@@ -313,6 +316,7 @@ def test_refused_privileges_are_warnings(chirpline, write):
 def test_a_signal_drains(chirpline, write, tmp_path, number):
     name = write(ROW.replace("scale: {factor: 2}", "delay: {seconds: 0.005}"))
     words = [chirpline.path, "run", name, "--json", "--trace", "t.json"]
+    words = ["env", "--default-signal=HUP", *words]  # in case these tests run under nohup
     with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE) as process:
         trace = tmp_path / "t.json"
         while not (trace.exists() and '"name":"digest"' in trace.read_text()):
