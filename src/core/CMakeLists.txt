@@ -1,5 +1,5 @@
 target_sources(chirpline_objects PRIVATE
-               array.c error.c memory.c module.c options.c report.c results.c statistics.c table.c text.c yaml.c
+               array.c error.c memory.c module.c noise.c options.c report.c results.c statistics.c table.c text.c yaml.c
                yaml_options.c)
 
 file(RELATIVE_PATH modules_from_bindir ${CMAKE_INSTALL_FULL_BINDIR}

@@ -1,6 +1,7 @@
 #include "io/disk_rate.h"
 
 #include "core/memory.h"
+#include "core/noise.h"
 #include "core/report.h"
 #include "io/atomic_file.h"
 
@@ -13,13 +14,6 @@
 /* The kernel splits a block into many requests, which keeps the disk's queue full. */
 #define BLOCK_BYTES (32 * CHL_MIB)
 #define DIRECT_ALIGNMENT (4 * CHL_KIB)
-
-/* Some disks compress, or pass over zeros. */
-static void fill_with_noise(uint64_t *words, size_t count) {
-    uint64_t state = 1;
-    for (size_t i = 0; i < count; i++)
-        words[i] = state = state * 6364136223846793005U + 1442695040888963407U; /* Knuth's MMIX */
-}
 
 static chl_status measure(chl_atomic_file *file, const char *block, double duration_s,
                           int64_t max_bytes, double *bytes_per_s, chl_error *error) {
@@ -42,7 +36,8 @@ chl_status chl_disk_rate(const char *folder, double duration_s, int64_t max_byte
     if (!memory)
         return CHL_FAILED;
     char *block = memory + (DIRECT_ALIGNMENT - (uintptr_t)memory % DIRECT_ALIGNMENT);
-    fill_with_noise((uint64_t *)block, BLOCK_BYTES / sizeof(uint64_t));
+    const chl_array bytes = chl_array_view(block, CHL_U8, 1, BLOCK_BYTES);
+    chl_fill_noise(&bytes, 1, 0); /* some disks compress, or pass over zeros */
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/chirpline-disk-rate", folder);
     chl_atomic_file file;

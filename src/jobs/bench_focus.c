@@ -3,6 +3,7 @@
  * On a GPU the ceiling is a copy of the block. On the CPU it is four passes of FFTW's best plan
  * over contiguous rows: the transforms of focusing, without its columns and its filters. */
 #include "core/memory.h"
+#include "core/noise.h"
 #include "core/statistics.h"
 #include "device/fft.h"
 #include "jobs/bench.h"
@@ -77,28 +78,16 @@ static chl_status four_passes(void *work, chl_error *error) {
     return CHL_OK;
 }
 
-/* Seeded noise: zeros would run faster than real data. */
-static void fill_random(const chl_array *array) {
-    uint32_t state = 1;
-    for (int64_t row = 0; row < array->rows; row++) {
-        float *values = chl_array_row(array, row);
-        for (int64_t i = 0; i < 2 * array->columns; i++) {
-            state = state * 1664525U + 1013904223U;
-            values[i] = (float)(state >> 8) * 0x1p-23F - 1;
-        }
-    }
-}
-
 static chl_status fill_input(bench *self, chl_error *error) {
     const chl_array *block = samples_of(self->in);
     const chl_gpu *gpu = self->config->device.gpu;
     if (!gpu) {
-        fill_random(block);
+        chl_fill_noise(block, 1, 0);
         return CHL_OK;
     }
     chl_array staged;
     CHL_TRY(chl_array_alloc(&staged, CHL_CF32, block->rows, block->columns, error));
-    fill_random(&staged);
+    chl_fill_noise(&staged, 1, 0);
     chl_status status = gpu->copy(block, &staged, self->instance.context.stream, error);
     if (status == CHL_OK)
         status = gpu->stream_finish(self->instance.context.stream, error);

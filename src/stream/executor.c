@@ -1,7 +1,7 @@
 /* Makes an executor from a schedule, and takes it through a run. */
 #include "core/memory.h"
+#include "core/noise.h"
 #include "core/numeric.h"
-#include "stream/noise.h"
 #include "stream/runtime.h"
 
 static chl_actor *first_of_run(chl_executor *executor, int step) {

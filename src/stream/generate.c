@@ -1,9 +1,9 @@
 /* The generate stage: test frames, in the runtime's buffers or, like an acquisition card, its own.
  */
 #include "core/memory.h"
+#include "core/noise.h"
 #include "core/table.h"
 #include "stream/basic.h"
-#include "stream/noise.h"
 
 #include <math.h>
 #include <semaphore.h>

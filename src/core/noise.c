@@ -1,4 +1,4 @@
-#include "stream/noise.h"
+#include "core/noise.h"
 
 #include <string.h>
 

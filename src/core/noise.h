@@ -1,6 +1,6 @@
 /* Cheap, seeded samples, for where their values do not matter but zeros would run too fast. */
-#ifndef CHL_STREAM_NOISE_H
-#define CHL_STREAM_NOISE_H
+#ifndef CHL_CORE_NOISE_H
+#define CHL_CORE_NOISE_H
 
 #include "core/array.h"
 
