@@ -88,8 +88,7 @@ static void idle(chl_crew *crew) {
         return;
     crew->sleeping++;
     chl_executor_unlock(crew->executor);
-    while (sem_wait(&crew->wake) != 0)
-        continue; /* a signal came */
+    chl_semaphore_wait(&crew->wake);
     chl_executor_lock(crew->executor);
     crew->looking--;
 }

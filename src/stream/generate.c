@@ -4,9 +4,9 @@
 #include "core/noise.h"
 #include "core/table.h"
 #include "stream/basic.h"
+#include "stream/wait.h"
 
 #include <math.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -120,8 +120,7 @@ static chl_status read_frame(void *state, chl_context *context, chl_frame *out, 
         fill(self->config, &out->fields[CHL_FIELD_SAMPLES], out->first_row);
         return CHL_OK;
     }
-    while (sem_wait(&self->available) != 0)
-        continue; /* a signal came */
+    chl_semaphore_wait(&self->available);
     do {
         out->buffer = self->turn;
         self->turn = (self->turn + 1) % buffers;

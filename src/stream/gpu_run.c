@@ -176,8 +176,7 @@ void *chl_gpu_run_watch(void *argument) {
     chl_thread_enter(executor, NULL);
     for (;;) {
         chl_executor_unlock(executor);
-        while (sem_wait(&actor->watch) != 0)
-            continue; /* a signal came */
+        chl_semaphore_wait(&actor->watch);
         /* Only this thread changes `done`, and the post after the last firing ends it. */
         if (actor->done == atomic_load(&actor->enqueued))
             return NULL;

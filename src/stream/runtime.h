@@ -21,9 +21,9 @@
 #include "stream/port.h"
 #include "stream/reframe.h"
 #include "stream/ring.h"
+#include "stream/wait.h"
 
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 
 typedef struct chl_actor chl_actor;

@@ -100,8 +100,8 @@ static void share(const chl_context *context, int64_t count, chl_task *task, con
     loop->open = false;
     const bool waits = loop->awaited = loop->helpers > 0;
     chl_executor_unlock(executor);
-    while (waits && sem_wait(&loop->finished) != 0)
-        continue; /* a signal came */
+    if (waits)
+        chl_semaphore_wait(&loop->finished);
 }
 
 const chl_services chl_batch_services = {NULL, now_s, stopping, stop, warn};
