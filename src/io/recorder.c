@@ -8,10 +8,10 @@
 #include "io/frame_notes.h"
 #include "io/json.h"
 #include "io/output.h"
-#include "io/packing.h"
 #include "io/recorder_target.h"
 #include "io/scalar.h"
 #include "io/sidecar.h"
+#include "io/storage.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -26,7 +26,7 @@ struct chl_recorder {
     const chl_context *context; /* whose workers may help; or NULL */
     chl_recorder_names names;
     chl_array whole;
-    chl_packing packing;
+    chl_storage storage;
     int64_t rows_done;
     chl_atomic_file data, meta;
     bool endless, abandoned;
@@ -75,8 +75,8 @@ static chl_status begin_live(chl_recorder *self, json_t *document, chl_error *er
     json_decref(document);
     CHL_TRY(status);
     const double step_s = self->port ? self->port->grid.time_step_s : 0;
-    return chl_live_data_open(self->names.data, self->live_meta, (int64_t)self->packing.unit,
-                              self->mode, step_s > 0 ? (double)self->packing.row_bytes / step_s : 0,
+    return chl_live_data_open(self->names.data, self->live_meta, (int64_t)self->storage.unit,
+                              self->mode, step_s > 0 ? (double)self->storage.row_bytes / step_s : 0,
                               &self->live_data, error);
 }
 
@@ -105,7 +105,7 @@ static chl_status create(const char *path, const chl_array *whole, const chl_por
         return CHL_FAILED;
     self->names = found;
     self->whole = *whole;
-    self->packing = chl_packing_of(whole, found.format == CHL_RECORD_SIGMF, port);
+    self->storage = chl_storage_of(whole, found.format == CHL_RECORD_SIGMF, port);
     self->endless = whole->rows == CHL_ENDLESS;
     self->port = port;
     self->mode = CHL_WRITE_PLAIN;
@@ -145,7 +145,7 @@ static chl_status put(chl_recorder *self, const void *bytes, size_t size, chl_er
 }
 
 typedef struct fill_job {
-    const chl_packing *packing;
+    const chl_storage *storage;
     const chl_array *rows;
     size_t first, size, step;
     char *to;
@@ -155,25 +155,25 @@ static void fill_step(const void *job, int64_t step, void *scratch) {
     (void)scratch;
     const fill_job *fill = job;
     const size_t done = (size_t)step * fill->step, left = fill->size - done;
-    chl_packing_fill(fill->packing, fill->rows, fill->first + done,
+    chl_storage_fill(fill->storage, fill->rows, fill->first + done,
                      left < fill->step ? left : fill->step, fill->to + done);
 }
 
 /* One core copies only about 3 GB/s from cold memory to cold memory. */
 static void fill(const chl_recorder *self, const chl_array *rows, size_t first, size_t size,
                  char *to) {
-    const size_t step = chl_round_up(SHARED_STEP_BYTES, self->packing.unit);
+    const size_t step = chl_round_up(SHARED_STEP_BYTES, self->storage.unit);
     if (self->context && size > 2 * step)
         chl_parallel_for(self->context, chl_ceil_div((int64_t)size, (int64_t)step), fill_step,
-                         &(fill_job){&self->packing, rows, first, size, step, to});
+                         &(fill_job){&self->storage, rows, first, size, step, to});
     else
-        chl_packing_fill(&self->packing, rows, first, size, to);
+        chl_storage_fill(&self->storage, rows, first, size, to);
 }
 
 /* Writes the stored bytes of `rows` from `first`, and lowers `*size` to how many. */
 static chl_status put_piece(chl_recorder *self, const chl_array *rows, size_t first, size_t *size,
                             chl_error *error) {
-    const chl_packing *packing = &self->packing;
+    const chl_storage *storage = &self->storage;
     char *memory = NULL;
     if (self->live_data)
         CHL_TRY(chl_live_data_claim(self->live_data, size, &memory, error));
@@ -182,14 +182,14 @@ static chl_status put_piece(chl_recorder *self, const chl_array *rows, size_t fi
         return chl_live_data_filled(self->live_data, *size, error);
     }
     const char *bytes;
-    size_t most = chl_packing_run(packing, rows, first, &bytes);
+    size_t most = chl_storage_run(storage, rows, first, &bytes);
     /* Short runs are gathered, to spare a system call for each. */
     const bool gathered = most < *size && most < BUFFER_BYTES / 2;
     if (gathered)
-        most = BUFFER_BYTES / packing->unit * packing->unit;
+        most = BUFFER_BYTES / storage->unit * storage->unit;
     *size = most < *size ? most : *size;
     if (gathered)
-        chl_packing_fill(packing, rows, first, *size, self->buffer);
+        chl_storage_fill(storage, rows, first, *size, self->buffer);
     return put(self, gathered ? self->buffer : bytes, *size, error);
 }
 
@@ -207,7 +207,7 @@ static chl_status put_rows(chl_recorder *self, const chl_array *rows, chl_error 
     for (int64_t done = 0; done < rows->rows;) {
         const int64_t count = self->live_data && !self->published ? 1 : rows->rows - done;
         const chl_array part = chl_array_rows(rows, done, count);
-        const size_t total = (size_t)count * self->packing.row_bytes;
+        const size_t total = (size_t)count * self->storage.row_bytes;
         for (size_t first = 0; first < total;) {
             size_t size = total - first;
             CHL_TRY(put_piece(self, &part, first, &size, error));
@@ -220,7 +220,7 @@ static chl_status put_rows(chl_recorder *self, const chl_array *rows, chl_error 
 }
 
 static chl_status put_zeros(chl_recorder *self, int64_t rows, chl_error *error) {
-    int64_t size = rows * (int64_t)self->packing.row_bytes;
+    int64_t size = rows * (int64_t)self->storage.row_bytes;
     if (self->live_data && chl_live_data_is_file(self->live_data)) {
         CHL_TRY(chl_live_data_skip(self->live_data, size, error));
     } else {
@@ -236,7 +236,7 @@ static chl_status finish_live(chl_recorder *self, bool committed, chl_error *err
     if (!self->published || self->finished)
         return CHL_OK;
     self->finished = true;
-    const int64_t row_bytes = (int64_t)self->packing.row_bytes;
+    const int64_t row_bytes = (int64_t)self->storage.row_bytes;
     const bool renewed = committed && self->port;
     const chl_status status = chl_live_data_finish(self->live_data, row_bytes, renewed, error);
     int64_t helped_bytes;
@@ -257,7 +257,7 @@ static chl_status keep_what_came(chl_recorder *self, chl_status status, chl_erro
         chl_text_append(error->message, sizeof error->message,
                         "; the first %" PRId64 " samples (%" PRId64 " bytes) were kept, and open",
                         self->rows_done * self->whole.columns,
-                        self->rows_done * (int64_t)self->packing.row_bytes);
+                        self->rows_done * (int64_t)self->storage.row_bytes);
     else if (error)
         chl_text_append(error->message, sizeof error->message, "; nothing was recorded");
     return status;
@@ -327,9 +327,9 @@ void chl_recorder_summarise(const chl_recorder *recorder, json_t *object) {
     json_object_update_new(
         object,
         json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:I}", "type",
-                  chl_type_name(recorder->packing.widened ? CHL_CI16 : whole->type), "channels",
+                  chl_type_name(recorder->storage.widened ? CHL_CI16 : whole->type), "channels",
                   (json_int_t)whole->channels, "rows", rows, "samples", rows * whole->columns,
-                  "bytes", rows * (json_int_t)recorder->packing.row_bytes, "helped_bytes",
+                  "bytes", rows * (json_int_t)recorder->storage.row_bytes, "helped_bytes",
                   (json_int_t)helped_bytes, "annotations", (json_int_t)count));
     if (recorder->names.format == CHL_RECORD_SIGMF)
         chl_notes_summarise(notes, count, object);

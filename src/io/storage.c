@@ -1,4 +1,4 @@
-#include "io/packing.h"
+#include "io/storage.h"
 
 #include "core/numeric.h"
 
@@ -6,28 +6,28 @@
 
 enum { PREFETCH_BYTES = 2048 };
 
-chl_packing chl_packing_of(const chl_array *shape, bool multiplex, bool widen) {
+chl_storage chl_storage_of(const chl_array *shape, bool multiplex, bool widen) {
     const bool widened = widen && shape->type == CHL_CI8;
     const size_t bytes = chl_type_bytes(widened ? CHL_CI16 : shape->type);
     const size_t group = bytes * (size_t)shape->channels;
-    return (chl_packing){multiplex && shape->channels > 1 && shape->columns > 1, widened,
+    return (chl_storage){multiplex && shape->channels > 1 && shape->columns > 1, widened,
                          multiplex ? group : bytes, group * (size_t)shape->columns};
 }
 
 /* The stored bytes from `first` on that come from adjacent samples, and where those start. */
-static size_t find_run(const chl_packing *packing, const chl_array *rows, size_t first,
+static size_t find_run(const chl_storage *storage, const chl_array *rows, size_t first,
                        const char **start) {
-    const size_t within = first % packing->row_bytes;
-    *start = (const char *)chl_array_row(rows, (int64_t)(first / packing->row_bytes)) +
-             within / (packing->widened ? 2 : 1);
+    const size_t within = first % storage->row_bytes;
+    *start = (const char *)chl_array_row(rows, (int64_t)(first / storage->row_bytes)) +
+             within / (storage->widened ? 2 : 1);
     if ((size_t)rows->row_bytes == chl_array_used_row_bytes(rows))
-        return (size_t)rows->rows * packing->row_bytes - first;
-    return packing->row_bytes - within;
+        return (size_t)rows->rows * storage->row_bytes - first;
+    return storage->row_bytes - within;
 }
 
-size_t chl_packing_run(const chl_packing *packing, const chl_array *rows, size_t first,
+size_t chl_storage_run(const chl_storage *storage, const chl_array *rows, size_t first,
                        const char **bytes) {
-    return packing->multiplexed || packing->widened ? 0 : find_run(packing, rows, first, bytes);
+    return storage->multiplexed || storage->widened ? 0 : find_run(storage, rows, first, bytes);
 }
 
 static inline void widen(char *restrict to, const char *restrict from, size_t values) {
@@ -87,15 +87,15 @@ CHL_INLINE void interleave_any(char *to, const char *from, size_t line, size_t c
 }
 
 /* Returns how many stored bytes it made, which is up to the end of a row. */
-static size_t multiplex(const chl_packing *packing, const chl_array *rows, size_t first,
+static size_t multiplex(const chl_storage *storage, const chl_array *rows, size_t first,
                         size_t size, char *to) {
     const size_t bytes = chl_type_bytes(rows->type), channels = (size_t)rows->channels;
-    const size_t line = (size_t)rows->columns * bytes, within = first % packing->row_bytes;
+    const size_t line = (size_t)rows->columns * bytes, within = first % storage->row_bytes;
     const size_t count =
-        (size_t)chl_min((int64_t)size, (int64_t)(packing->row_bytes - within)) / packing->unit;
-    const char *from = (const char *)chl_array_row(rows, (int64_t)(first / packing->row_bytes)) +
-                       within / packing->unit * bytes;
-    if (packing->widened)
+        (size_t)chl_min((int64_t)size, (int64_t)(storage->row_bytes - within)) / storage->unit;
+    const char *from = (const char *)chl_array_row(rows, (int64_t)(first / storage->row_bytes)) +
+                       within / storage->unit * bytes;
+    if (storage->widened)
         for (size_t sample = 0; sample < count; sample++)
             for (size_t channel = 0; channel < channels; channel++)
                 widen(to + (sample * channels + channel) * 4, from + channel * line + sample * 2,
@@ -108,24 +108,24 @@ static size_t multiplex(const chl_packing *packing, const chl_array *rows, size_
         interleave_any(to, from, line, count, channels, 4);
     else
         interleave_any(to, from, line, count, channels, 8);
-    return count * packing->unit;
+    return count * storage->unit;
 }
 
-static size_t copy(const chl_packing *packing, const chl_array *rows, size_t first, size_t size,
+static size_t copy(const chl_storage *storage, const chl_array *rows, size_t first, size_t size,
                    char *to) {
     const char *from;
-    size = (size_t)chl_min((int64_t)size, (int64_t)find_run(packing, rows, first, &from));
-    if (packing->widened)
+    size = (size_t)chl_min((int64_t)size, (int64_t)find_run(storage, rows, first, &from));
+    if (storage->widened)
         widen(to, from, size / 2);
     else
         memcpy(to, from, size);
     return size;
 }
 
-void chl_packing_fill(const chl_packing *packing, const chl_array *rows, size_t first, size_t size,
+void chl_storage_fill(const chl_storage *storage, const chl_array *rows, size_t first, size_t size,
                       char *to) {
     for (size_t done = 0; done < size;)
-        done += packing->multiplexed
-                    ? multiplex(packing, rows, first + done, size - done, to + done)
-                    : copy(packing, rows, first + done, size - done, to + done);
+        done += storage->multiplexed
+                    ? multiplex(storage, rows, first + done, size - done, to + done)
+                    : copy(storage, rows, first + done, size - done, to + done);
 }
