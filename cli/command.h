@@ -59,6 +59,7 @@ void print_timing_verdict(const json_t *result, FILE *out);
 void print_energy(const json_t *energy, FILE *out);
 void print_bench_deadline(const json_t *result, FILE *out);
 void print_bench_scale(const json_t *result, FILE *out);
+void print_infer_profile(const json_t *result, FILE *out);
 
 /* The unit, from uJ to MJ, that puts an energy between 1 and 1000. */
 typedef struct energy_unit {
