@@ -19,9 +19,8 @@ double chl_scaling_busiest(double ranks, double pieces) {
 
 /* What multiplies a term in T. */
 static double factor_of(int term, const chl_scaling_run *run) {
-    const double n = run->ranks, w = run->work;
-    const double factors[TERMS] = {1, w * chl_scaling_busiest(n, run->pieces), n - 1,
-                                   w * (n - 1) / (n * n), w * (n - 1) / n};
+    const double w = run->work, m = 1 / chl_scaling_busiest(run->ranks, run->pieces);
+    const double factors[TERMS] = {1, w / m, m - 1, w * (m - 1) / (m * m), w * (m - 1) / m};
     return factors[term];
 }
 

@@ -1,11 +1,12 @@
 /* How a job's time goes with its ranks and its size: the laws of Amdahl, Gustafson, and Sun and Ni,
  * with overhead. All three are one formula, read along different lines. For n ranks and work w:
  *
- *   T(n, w) = serial + parallel w b + per_rank (n - 1) + exchange w (n - 1) / n^2
- *             + shared w (n - 1) / n
+ *   T(n, w) = serial + parallel w / m + per_rank (m - 1) + exchange w (m - 1) / m^2
+ *             + shared w (m - 1) / m
  *
- * Here b is the busiest rank's share of the pieces. With w = w1 G(n), Amdahl's law has G = 1,
- * Gustafson's has G = n, and Sun and Ni's has the G that fills the memory of n ranks. */
+ * Here m is how many ranks are busy on average, which is n if the pieces divide evenly. An idle
+ * rank gets in nobody's way. With w = w1 G(n), Amdahl's law has G = 1, Gustafson's has G = n, and
+ * Sun and Ni's has the G that fills the memory of n ranks. */
 #ifndef CHL_TIMING_SCALING_H
 #define CHL_TIMING_SCALING_H
 
@@ -18,7 +19,7 @@
 typedef enum chl_scaling_term {
     CHL_TERM_SERIAL,   /* s */
     CHL_TERM_PARALLEL, /* s for a unit of work */
-    CHL_TERM_PER_RANK, /* s for each rank after the first */
+    CHL_TERM_PER_RANK, /* s for each busy rank after the first */
     CHL_TERM_EXCHANGE, /* s for a unit of work that a rank hands to others, as in a corner turn */
     CHL_TERM_SHARED,   /* s for a unit of work at what ranks use in turn, such as one file */
     CHL_SCALING_TERMS,

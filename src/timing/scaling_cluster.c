@@ -8,7 +8,9 @@
 static double overhead_s(const chl_scaling_model *model, const chl_scaling_job *job,
                          const chl_cluster *cluster) {
     const double *terms = model->terms;
-    const double per_node = cluster->ranks_per_node, ranks = cluster->nodes * per_node;
+    const double ranks =
+        1 / chl_scaling_busiest(cluster->nodes * cluster->ranks_per_node, job->pieces);
+    const double per_node = fmax(ranks / cluster->nodes, 1);
     const double slowness =
         terms[CHL_TERM_PARALLEL] > 0 ? 1 / (cluster->work_per_s * terms[CHL_TERM_PARALLEL]) : 1;
     const double exchanged = job->work * (ranks - 1) / (ranks * ranks);

@@ -34,10 +34,10 @@ static void each_law_is_its_closed_form(void **state) {
 }
 
 static chl_scaling_run with_overhead(double n, double w) {
-    const double pieces = 50 * w;
+    const double pieces = 50 * w, m = pieces / ceil(pieces / n);
     return (chl_scaling_run){n, w, pieces,
-                             0.1 + 8 * ceil(pieces / n) / 50 + 0.01 * (n - 1) +
-                                 2 * w * (n - 1) / (n * n) + 0.3 * w * (n - 1) / n};
+                             0.1 + 8 * ceil(pieces / n) / 50 + 0.01 * (m - 1) +
+                                 2 * w * (m - 1) / (m * m) + 0.3 * w * (m - 1) / m};
 }
 
 static void overheads_are_found_despite_uneven_pieces(void **state) {
