@@ -28,8 +28,9 @@ static double rounded_s(double time_s) {
 static json_t *list_events(const char *device, const json_t *layers, const double *times_s,
                            int64_t runs) {
     const size_t count = json_array_size(layers);
-    json_t *events = json_pack("[{s:s, s:i, s:s, s:{s:s}}]", "ph", "M", "pid", 1, "name",
-                               "process_name", "args", "name", device);
+    json_t *events =
+        json_pack("[{s:s, s:i, s:s, s:{s:s, s:i}}]", "ph", "M", "pid", 1, "name", "process_name",
+                  "args", "name", device, "chirpline_trace_version", CHL_TRACE_VERSION);
     int failed = 0;
     double now_s = 0;
     for (int64_t run = 0; run < runs; run++, times_s += count) {
@@ -51,9 +52,7 @@ static json_t *list_events(const char *device, const json_t *layers, const doubl
 
 chl_status chl_infer_trace(const char *path, const char *device, const json_t *layers,
                            const double *times_s, int64_t runs, chl_error *error) {
-    json_t *document =
-        json_pack("{s:i, s:s, s:o}", "format_version", CHL_TRACE_VERSION, "displayTimeUnit", "ns",
-                  "traceEvents", list_events(device, layers, times_s, runs));
+    json_t *document = list_events(device, layers, times_s, runs);
     chl_atomic_file file = {0};
     chl_status status = chl_json_write(&file, path, document, error);
     if (status == CHL_OK)
