@@ -5,9 +5,10 @@
 #define MAX_LENGTH ((int64_t)1 << 24)
 
 /* The Doppler band's edges roll off over this part of it, and the filter's response then dies out
- * within about ROLL_OFF_CELLS resolution cells of its ends. */
+ * within ROLL_OFF_CELLS resolution cells of its ends: a raised cosine's has its first null at
+ * 1.5 / ROLL_OFF. */
 #define ROLL_OFF 0.0125
-#define ROLL_OFF_CELLS 64
+#define ROLL_OFF_CELLS 128
 
 /* From orbit it is a thousandth or two. */
 #define MOST_SPEED_CHANGE 0.02

@@ -48,7 +48,7 @@ def number_before(noun, text):
 
 def test_the_example_is_shown_and_steered(chirpline, page):
     words = "run", ROOT / "examples/console.pipeline.yaml", "--console-token", "sesame"
-    words += "--set", "focus.block_pulses=256"
+    words += "--set", "focus.block_pulses=512"
     with served(chirpline, *words, token="sesame") as console:
         page.open(console.url + "?token=sesame")
         page.wait(lambda: number_before("track", caption(page, "plan")) >= 5)

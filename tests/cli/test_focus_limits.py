@@ -60,7 +60,7 @@ def test_blocks_match_the_whole(chirpline, degrees):
     for memory in "22M", "30M":
         strip, many = focus(chirpline, raw, radar, "--algorithm", "csa", "--memory", memory)
         assert many["blocks"] > 1
-        assert signal_to_error_db(strip.pixels, whole.pixels) > 55
+        assert signal_to_error_db(strip.pixels, whole.pixels) > 70
 
 
 @pytest.mark.parametrize("more", [(), ("--autofocus",)])

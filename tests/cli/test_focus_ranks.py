@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pytest
-from scenes import AIRBORNE, noise
+from scenes import AIRBORNE, noise, signal_to_error_db
 from strips import PATH, RAW, check_same, save_strip, save_wandering
 
 CPU = "--device", "cpu", "--threads", "1"
@@ -50,6 +50,18 @@ def test_a_block_that_fits_only_all_ranks_together(chirpline, mpirun, tmp_path):
     check_same(tmp_path, result, expected, 3)
     assert (result["split"], result["blocks"]) == ("turn", 1)
     assert "no block fits" in result["split_reason"]
+
+
+def test_shorter_blocks_that_fit_only_all_ranks_together(chirpline, mpirun, tmp_path):
+    np.save(tmp_path / "raw.npy", noise((3000, 2000), 1))
+    AIRBORNE.save(tmp_path / "radar.yaml")
+    words = *RAW, *CPU, "--algorithm", "csa"
+    expected = chirpline.json(*words, *ALONE)
+    result = mpirun.json(3, *words, *SHARED, "--memory", "26M")
+    assert (result["split"], result["warnings"]) == ("turn", expected["warnings"])
+    assert result["block_pulses"] < expected["block_pulses"]
+    image, reference = np.load(tmp_path / "shared.npy"), np.load(tmp_path / "alone.npy")
+    assert signal_to_error_db(image, reference) > 70
 
 
 def test_more_ranks_than_blocks_follow_the_first_ones_autofocus(chirpline, mpirun, tmp_path):

@@ -54,7 +54,7 @@ def check_against_command(chirpline, *words):
     return batch, strip
 
 
-@pytest.mark.parametrize(("algorithm", "frames"), [("rda", 250), ("csa", 193)])
+@pytest.mark.parametrize(("algorithm", "frames"), [("rda", 250), ("csa", 213)])
 def test_a_strip_in_blocks_is_the_commands(chirpline, algorithm, frames):
     simulate(chirpline, STRIP | {"pulses": 10 * frames})
     stage = {"type": "focus", "algorithm": algorithm, "window": "hann"}

@@ -149,7 +149,7 @@ static void more_ranks_than_strips_or_pulses(void **state) {
 
 static void blocks_with_gain_and_bias(void **state) {
     (void)state;
-    scene given = {700,         130, 60, 100, CHL_CI16, {.bias = {900, -70}, .azimuth_length = 320},
+    scene given = {700,         130, 60, 100, CHL_CI16, {.bias = {900, -70}, .azimuth_length = 512},
                    .gain = true};
     const chl_stripmap plan = compare_by(CHL_RDA, given);
     assert_true(plan.rows > 2 * plan.region.hop && plan.rows % plan.region.hop);
