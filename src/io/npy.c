@@ -17,6 +17,8 @@
 
 enum { MAX_HEADER_BYTES = 10000 /* as numpy.load allows */, WORD_BYTES = 64 };
 
+#define RAW_ADVICE "for raw I/Q, as tofile() writes, give --format and --samples"
+
 typedef struct header {
     char types[2][WORD_BYTES], fields[2][WORD_BYTES];
     int field_count; /* 0 unless the type is structured */
@@ -89,7 +91,9 @@ static bool take_dictionary(const char **at, header *self) {
     return seen == 7;
 }
 
-static chl_status read_header(int file, header *self, int64_t *end, chl_error *error) {
+/* `advice` is for a file that has none. */
+static chl_status read_header(int file, const char *advice, header *self, int64_t *end,
+                              chl_error *error) {
     unsigned char start[12];
     CHL_TRY(chl_file_read_at(file, 0, start, sizeof start, error));
     if (!memcmp(start, "PK", 2))
@@ -97,9 +101,8 @@ static chl_status read_header(int file, header *self, int64_t *end, chl_error *e
                         "expected one array, found a .npz archive; unzip it, and give one of the "
                         ".npy files in it");
     if (memcmp(start, "\x93NUMPY", 6) != 0)
-        return chl_fail(error, CHL_INVALID,
-                        "expected a NumPy file, found no NumPy header; for raw I/Q, as tofile() "
-                        "writes, give --format and --samples");
+        return chl_fail(error, CHL_INVALID, "expected a NumPy file, found no NumPy header; %s",
+                        advice);
     if (start[6] < 1 || start[6] > 3)
         return chl_fail(error, CHL_INVALID, "expected NumPy format 1 to 3, found %d", start[6]);
     const size_t length_bytes = start[6] == 1 ? 2 : 4;
@@ -174,7 +177,7 @@ chl_status chl_npy_open(chl_input *input, chl_error *error) {
     int64_t offset, declared;
     const chl_scalar *scalar;
     chl_file_layout *layout = &input->layout;
-    CHL_TRY(read_header(input->file, &self, &offset, error));
+    CHL_TRY(read_header(input->file, RAW_ADVICE, &self, &offset, error));
     CHL_TRY(find_scalar(&self, &scalar, error));
     CHL_TRY(read_sidecar(input, &declared, error));
     const chl_shape_hints hints = {input->config.samples, declared, input->config.transpose,
@@ -193,10 +196,37 @@ chl_status chl_npy_open(chl_input *input, chl_error *error) {
 
 chl_status chl_npy_read_header(int file, chl_npy_array *array, chl_error *error) {
     header self = {0};
-    CHL_TRY(read_header(file, &self, &array->offset, error));
+    CHL_TRY(read_header(file, RAW_ADVICE, &self, &array->offset, error));
     CHL_TRY(find_scalar(&self, &array->scalar, error));
     array->shape = self.shape;
     array->big_endian = self.types[0][0] == '>';
+    return CHL_OK;
+}
+
+static void from_long_double(const void *stored, float *values, int64_t count, double zero) {
+    for (int64_t i = 0; i < count; i++)
+        values[i] = (float)(((const long double *)stored)[i] - zero);
+}
+
+chl_status chl_npy_read_real_header(int file, chl_npy_array *array, chl_error *error) {
+    static const chl_scalar long_double = {'f', sizeof(long double), "longdouble",
+                                           from_long_double};
+    header self = {0};
+    CHL_TRY(read_header(file, "write it with numpy.save()", &self, &array->offset, error));
+    const char *type = self.types[0], *code = type + (*type && strchr("<>|=", *type));
+    if (*code == 'c')
+        return chl_fail(error, CHL_INVALID,
+                        "expected real numbers, found complex ones; save what the model was "
+                        "trained on, such as abs(x), or numpy.stack([x.real, x.imag], axis=1)");
+    const long bytes = *code ? strtol(code + 1, NULL, 10) : 0;
+    array->shape = self.shape;
+    array->big_endian = *type == '>';
+    array->scalar = chl_scalar_find(*code == 'b' ? 'u' : *code, bytes);
+    if (!array->scalar && *code == 'f' && bytes == long_double.bytes && !array->big_endian)
+        array->scalar = &long_double;
+    if (!array->scalar || self.field_count)
+        return chl_fail(error, CHL_INVALID, "expected floats, integers or bools, found %s '%s'",
+                        self.field_count ? "records that start with" : "the type", type);
     return CHL_OK;
 }
 

@@ -14,4 +14,7 @@ typedef struct chl_npy_array {
 /* The file's size is not checked. */
 chl_status chl_npy_read_header(int file, chl_npy_array *array, chl_error *error);
 
+/* The same for an array of real numbers. Bools count as bytes. */
+chl_status chl_npy_read_real_header(int file, chl_npy_array *array, chl_error *error);
+
 #endif

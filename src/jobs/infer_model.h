@@ -1,0 +1,28 @@
+/* What `infer` and `prune` share: naming a model, and choosing its input's shape and its device. */
+#ifndef CHL_JOBS_INFER_MODEL_H
+#define CHL_JOBS_INFER_MODEL_H
+
+#include "device/device.h"
+#include "nn/engine.h"
+
+typedef struct chl_infer_model_config {
+    const char *model, *shape;
+    int64_t batch;
+    chl_nn_precision precision;
+} chl_infer_model_config;
+
+extern const chl_option chl_infer_model_options[];
+
+/* A request for the first output. Its input is `shape`, or else the model's own, where a free first
+ * size is `batch` or 1. */
+chl_status chl_infer_model_request(const chl_infer_model_config *config, const chl_nn_model *model,
+                                   chl_network_request *request, chl_error *error);
+
+/* As chl_device_open. "auto" takes the CPU, with a warning, if the GPU's engine is missing. */
+chl_status chl_infer_device_open(const chl_options *options, chl_report *report, chl_device *device,
+                                 chl_error *error);
+
+/* An array of the sizes. */
+json_t *chl_infer_shape_to_json(const chl_nn_shape *shape);
+
+#endif
