@@ -1,0 +1,7 @@
+pkg_check_modules(protobuf_c QUIET IMPORTED_TARGET libprotobuf-c)
+if(protobuf_c_FOUND)
+  chirpline_add_module(onnx codec.c elements.c encode.c file.c read.c schema.c tensor.c)
+  target_link_libraries(chirpline_onnx PRIVATE PkgConfig::protobuf_c)
+else()
+  message(STATUS "Neural networks are left out: install libprotobuf-c-dev to build them")
+endif()
