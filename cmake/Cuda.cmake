@@ -52,20 +52,41 @@ if(NOT CMAKE_CUDA_ARCHITECTURES)
   endif()
 endif()
 
+# As chirpline_add_module, for C and CUDA sources that use CUDA's runtime.
+function(chirpline_add_cuda_module name)
+  chirpline_add_module(${name} ${ARGN})
+  set(target chirpline_${name})
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
+  target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  # The C compiler links, so that the module gets the same sanitizers' libraries as the command.
+  set_target_properties(${target} PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY Static
+                        CUDA_VISIBILITY_PRESET hidden LINKER_LANGUAGE C)
+endfunction()
+
 file(GLOB cuda_sources CONFIGURE_DEPENDS src/*/*_cuda.c src/*/*_cuda.cu)
 list(FILTER cuda_sources EXCLUDE REGEX "/device/fft_cuda\\.c$") # the module below
-chirpline_add_module(cuda ${cuda_sources})
-target_compile_options(chirpline_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
-target_include_directories(chirpline_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-# The C compiler links, so that the module gets the same sanitizers' libraries as the command.
-set_target_properties(chirpline_cuda PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY Static
-                      CUDA_VISIBILITY_PRESET hidden LINKER_LANGUAGE C)
+chirpline_add_cuda_module(cuda ${cuda_sources})
 
 # cuFFT serves only the simulator's FFT method.
 find_package(CUDAToolkit QUIET)
 if(TARGET CUDA::cufft)
   chirpline_add_module(cufft src/device/fft_cuda.c)
   target_link_libraries(chirpline_cufft PRIVATE CUDA::cufft)
+endif()
+
+# cuDNN and cuBLAS serve only networks. CUDNN_ROOT names a cuDNN that lies elsewhere.
+set(cudnn_hints ${CUDNN_ROOT} $ENV{CUDNN_ROOT} ${CUDAToolkit_BIN_DIR}/..)
+find_path(CHIRPLINE_CUDNN_INCLUDE cudnn_graph.h HINTS ${cudnn_hints} PATH_SUFFIXES include)
+find_library(CHIRPLINE_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${cudnn_hints}
+             PATH_SUFFIXES lib64 lib)
+if(CHIRPLINE_CUDNN_INCLUDE AND CHIRPLINE_CUDNN_LIBRARY AND TARGET CUDA::cublasLt)
+  file(GLOB cudnn_sources CONFIGURE_DEPENDS src/nn/cudnn/*.c src/nn/cudnn/*.cu)
+  chirpline_add_cuda_module(cudnn ${cudnn_sources} src/device/runtime_cuda.c
+                            src/device/limits_cuda.c src/device/probe_cuda.cu)
+  target_include_directories(chirpline_cudnn SYSTEM PRIVATE ${CHIRPLINE_CUDNN_INCLUDE})
+  target_link_libraries(chirpline_cudnn PRIVATE ${CHIRPLINE_CUDNN_LIBRARY} CUDA::cublasLt)
+else()
+  message(STATUS "Building without networks on GPUs: cuDNN 9 or cuBLAS was not found")
 endif()
 
 # The loads of `energy calibrate` choose their tensor instructions by the GPU, so each of these

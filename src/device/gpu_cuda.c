@@ -17,12 +17,6 @@ static const char *explain(cudaError_t result) {
     return cudaGetErrorString(result);
 }
 
-chl_status chl_cuda_status(cudaError_t result, const char *doing, chl_error *error) {
-    if (result == cudaSuccess)
-        return CHL_OK;
-    return chl_fail(error, CHL_FAILED, "the GPU cannot %s: %s", doing, explain(result));
-}
-
 static chl_status count_gpus(int *count, chl_error *error) {
     const cudaError_t result = cudaGetDeviceCount(count);
     if (result == cudaErrorInsufficientDriver)

@@ -9,10 +9,6 @@
 #include "core/numeric.h"
 
 #include <cuda.h>
-#include <string.h>
-
-/* cuGreenCtxStreamCreate came with CUDA 12.5. The types below are those of that version. */
-enum { DRIVER_VERSION = 12050 };
 
 typedef struct driver {
     CUresult (*error_string)(CUresult, const char **);
@@ -31,25 +27,6 @@ typedef struct partition {
     CUgreenCtx context;
 } partition;
 
-/* NULL if the driver lacks it. */
-static void *entry_point(const char *name) {
-    void *found = NULL;
-#if CUDART_VERSION >= 12050
-    chl_cuda_status(
-        cudaGetDriverEntryPointByVersion(name, &found, DRIVER_VERSION, cudaEnableDefault, NULL),
-        "find a function", NULL);
-#else
-    /* This runtime finds nothing newer than itself, but the driver's own look-up does. */
-    CUresult (*look_up)(const char *, void **, int, cuuint64_t, CUdriverProcAddressQueryResult *);
-    chl_cuda_status(cudaGetDriverEntryPoint("cuGetProcAddress", &found, cudaEnableDefault, NULL),
-                    "find a function", NULL);
-    memcpy(&look_up, &found, sizeof found);
-    if (!found || look_up(name, &found, DRIVER_VERSION, CU_GET_PROC_ADDRESS_DEFAULT, NULL))
-        return NULL;
-#endif
-    return found;
-}
-
 static chl_status find_driver(driver *calls, chl_error *error) {
     const struct {
         const char *name;
@@ -62,13 +39,10 @@ static chl_status find_driver(driver *calls, chl_error *error) {
                   {"cuGreenCtxCreate", &calls->create},
                   {"cuGreenCtxDestroy", &calls->destroy},
                   {"cuGreenCtxStreamCreate", &calls->stream_create}};
-    for (size_t i = 0; i < CHL_COUNT(wanted); i++) {
-        void *found = entry_point(wanted[i].name);
-        if (!found)
+    for (size_t i = 0; i < CHL_COUNT(wanted); i++)
+        if (!chl_cuda_driver_function(wanted[i].name, wanted[i].pointer))
             return chl_fail(error, CHL_FAILED,
                             "green contexts need a driver for CUDA 12.5 or later");
-        memcpy(wanted[i].pointer, &found, sizeof found);
-    }
     return CHL_OK;
 }
 
