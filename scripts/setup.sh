@@ -51,20 +51,28 @@ install_packages() {
 install_build_packages() {
     install_packages build-essential cmake pkg-config libfftw3-dev libyaml-dev libjansson-dev \
         libpng-dev zlib1g-dev libtiff-dev libhdf5-dev libexpat1-dev libcivetweb-dev \
-        libopenmpi-dev openmpi-bin "$@"
+        libopenmpi-dev openmpi-bin libprotobuf-c-dev libopenblas-dev "$@"
 }
 
 # The same, with what the tests need. Without OpenBLAS, NumPy's products take 15 times as long.
 install_test_packages() {
     install_build_packages libcmocka-dev python3-numpy python3-scipy python3-h5py python3-pil \
         python3-pytest python3-pytest-xdist python3-jsonschema python3-defusedxml python3-pip \
-        python3-venv libopenblas0-pthread gdal-bin graphviz chromium "$@"
-    # SigMF's own validator is not in Debian. What it needs is.
-    if [[ -z ${CHIRPLINE_NO_INSTALL:-} && ! -d $build/python/sigmf ]]; then
-        "$python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore \
-            --no-deps --target "$build/python" sigmf==1.14.0
-    fi
+        python3-venv libopenblas0-pthread gdal-bin graphviz chromium python3-onnx \
+        libonnx-testdata "$@"
+    install_python_package sigmf 1.14.0
+    install_python_package onnxruntime 1.30.0
     install_sar_packages
+}
+
+# install_python_package NAME VERSION, for one that is not in Debian though what it needs is. All
+# build folders share it.
+install_python_package() {
+    local folder=$root/build/python
+    if [[ -z ${CHIRPLINE_NO_INSTALL:-} && ! -d $folder/$1-$2.dist-info ]]; then
+        "$python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore \
+            --no-deps --upgrade --target "$folder" "$1==$2"
+    fi
 }
 
 # sarkit and sarpy need a newer NumPy than Debian's, so they get an environment of their own. All

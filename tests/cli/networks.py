@@ -5,7 +5,10 @@ x = net.node("Relu", net.batch_norm(net.conv(net.input, 16, 3)))
 path = save(net.model(net.gemm(net.node("Flatten", x), 10)), tmp_path / "model.onnx")
 """
 
+import importlib
 import math
+import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +17,8 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "build" / "python"))
 
 QONNX = "qonnx.custom_op.general"
 Shape = Sequence[int | str | None]
@@ -134,10 +139,16 @@ def save(model: Any, path: Path) -> Path:
     return path
 
 
+def runtime() -> Any:
+    """ONNX Runtime, which scripts/setup.sh installs. Without it a test is skipped, except in CI."""
+    if os.environ.get("CHIRPLINE_REQUIRE_DATA"):
+        return importlib.import_module("onnxruntime")
+    return importlib.import_module("pytest").importorskip("onnxruntime")
+
+
 def reference(model: Any, x: NDArray[Any]) -> NDArray[Any]:
     """ONNX Runtime's first output, for a model or its path."""
-    import onnxruntime
-
+    onnxruntime = runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3

@@ -10,9 +10,9 @@ import warnings
 
 import numpy as np
 import pytest
-from conftest import BUILD, ROOT
+from conftest import ROOT
 
-sys.path += [str(BUILD / "python"), str(ROOT / "build" / "python")]
+sys.path.append(str(ROOT / "build" / "python"))
 
 
 def sigmf():
