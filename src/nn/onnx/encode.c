@@ -151,23 +151,33 @@ static chl_status put_graph(encoder *self, const chl_nn_model *model, chl_pb_gra
     return CHL_OK;
 }
 
+static void add_opset(chl_pb_model *to, const char *domain, int64_t version) {
+    for (size_t i = 0; i < to->n_opsets; i++)
+        if (strcmp(to->opsets[i]->domain, domain) == 0)
+            return;
+    chl_pb_opset *opset = to->opsets[to->n_opsets++];
+    opset->domain = domain, opset->version = version;
+}
+
+/* ONNX requires one for each node's domain, though Brevitas's exports have none for their own. */
+static void put_opsets(const chl_nn_model *model, chl_pb_model *to) {
+    add_opset(to, "", chl_max(model->opset, 1));
+    for (int i = 0; i < model->opset_count; i++)
+        add_opset(to, model->opsets[i].domain, model->opsets[i].version);
+    for (int i = 0; i < model->node_count; i++)
+        add_opset(to, model->nodes[i].domain, 1);
+}
+
 static chl_status put_model(encoder *self, const chl_nn_model *model, chl_pb_model *to) {
     /* Version 4 is the first in which an initializer need not be an input. */
     to->ir_version = model->ir_version < 4 ? 4 : model->ir_version;
     to->producer = "chirpline";
     to->graph = new_message(self, &chl_pb.graph);
-    to->opsets = new_messages(self, &chl_pb.opset, model->opset_count + 1);
+    to->opsets = new_messages(self, &chl_pb.opset, 1 + model->opset_count + model->node_count);
     to->metadata = new_messages(self, &chl_pb.entry, model->metadata_count);
     if (!to->graph || !to->opsets || !to->metadata)
         return CHL_FAILED;
-    if (model->opset > 0)
-        to->opsets[to->n_opsets++]->version = model->opset;
-    for (int i = 0; i < model->opset_count; i++) {
-        if (!model->opsets[i].domain[0])
-            continue;
-        chl_pb_opset *opset = to->opsets[to->n_opsets++];
-        opset->domain = model->opsets[i].domain, opset->version = model->opsets[i].version;
-    }
+    put_opsets(model, to);
     for (int i = 0; i < model->metadata_count; i++) {
         chl_pb_entry *entry = to->metadata[to->n_metadata++];
         entry->key = model->metadata[i].key, entry->value = model->metadata[i].value;
