@@ -58,6 +58,7 @@ const chl_option chl_scene_options[] = {
 static const chl_option section_options[] = {
     {CHL_NESTED(radar), "the keys of a radar file, or the path of one or of a TI configuration"},
     {CHL_NESTED(targets), "a list of points"},
+    {CHL_NESTED(people), "a list of jointed people, and what they do"},
     {CHL_NESTED(surfaces), "a list of rectangles of ground"},
     {CHL_NESTED(interferers), "a list of other radars"},
     {CHL_NESTED(platform), "the radar's path"},
@@ -364,6 +365,7 @@ void chl_scene_file_close(chl_scene_file *file) {
                            scene->receiver_platform.trajectory.states,
                            scene->receiver_platform.wobbles,
                            scene->targets,
+                           scene->people,
                            scene->legs,
                            scene->surfaces,
                            scene->interferers};

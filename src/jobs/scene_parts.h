@@ -23,6 +23,15 @@ chl_status chl_scene_read_surfaces(const chl_node *root, chl_report *report, chl
                                    chl_error *error);
 chl_status chl_scene_read_interferers(const chl_node *root, chl_scene *scene, chl_error *error);
 
+/* Reads `count` people from `node` on, into the room that chl_scene_read_targets leaves for them
+ * after its targets and legs. */
+chl_status chl_scene_read_people(const chl_node *node, int64_t count, chl_scene *scene,
+                                 chl_error *error);
+
+/* When a target exists, from the keys of `section`. Either time may be NAN, for no limit. */
+chl_status chl_scene_set_life(const chl_node *section, double appear_s, double vanish_s,
+                              chl_target *target, chl_error *error);
+
 /* All of a platform but its antenna. `section` may be NULL, and `speed_m_per_s` is its default. */
 chl_status chl_scene_read_platform(const chl_node *section, double speed_m_per_s,
                                    const chl_scene *scene, chl_report *report,

@@ -2,6 +2,7 @@
 #include "core/angle.h"
 #include "core/memory.h"
 #include "jobs/scene_parts.h"
+#include "sim/person.h"
 
 enum { MAX_TARGETS = 1000000, MAX_WAYPOINTS = 1000000 };
 
@@ -80,19 +81,24 @@ static chl_status read_route(const chl_node *node, const target_keys *keys,
     return CHL_OK;
 }
 
+chl_status chl_scene_set_life(const chl_node *section, double appear_s, double vanish_s,
+                              chl_target *target, chl_error *error) {
+    if (vanish_s <= appear_s)
+        return chl_node_refuse(section, "vanish_s", error,
+                               "expected a time after appear_s = %g, found %g", appear_s, vanish_s);
+    target->appear_s = isnan(appear_s) ? -INFINITY : appear_s;
+    target->vanish_s = isnan(vanish_s) ? INFINITY : vanish_s;
+    return CHL_OK;
+}
+
 static chl_status read_target(const chl_node *node, chl_target *target, chl_leg *legs,
                               chl_error *error) {
     target_keys keys;
     CHL_TRY(chl_node_bind(node, target_options, &keys, NULL, error));
-    if (keys.vanish_s <= keys.appear_s)
-        return chl_node_refuse(node, "vanish_s", error,
-                               "expected a time after appear_s = %g, found %g", keys.appear_s,
-                               keys.vanish_s);
     *target = (chl_target){.rcs_m2 = keys.rcs_m2,
                            .phase = chl_radians(keys.phase_deg),
-                           .appear_s = isnan(keys.appear_s) ? -INFINITY : keys.appear_s,
-                           .vanish_s = isnan(keys.vanish_s) ? INFINITY : keys.vanish_s,
                            .swerling = (int32_t)keys.swerling};
+    CHL_TRY(chl_scene_set_life(node, keys.appear_s, keys.vanish_s, target, error));
     const chl_node *waypoint;
     int64_t count;
     CHL_TRY(chl_node_list(node, "waypoints", MAX_WAYPOINTS, &waypoint, &count, error));
@@ -107,17 +113,18 @@ static chl_status read_target(const chl_node *node, chl_target *target, chl_leg 
 }
 
 chl_status chl_scene_read_targets(const chl_node *root, chl_scene *scene, chl_error *error) {
-    const chl_node *first;
-    int64_t count;
+    const chl_node *first, *first_person;
+    int64_t count, people;
     CHL_TRY(chl_node_list(root, "targets", MAX_TARGETS, &first, &count, error));
-    if (!count)
+    CHL_TRY(chl_node_list(root, "people", CHL_MAX_PEOPLE, &first_person, &people, error));
+    if (!count && !people)
         return CHL_OK;
-    size_t most_legs = 0;
+    size_t most_legs = (size_t)people * CHL_PERSON_LEGS;
     for (const chl_node *node = first; node; node = node->next) {
         const chl_node *waypoints = chl_node_find(node, "waypoints");
         most_legs += 1 + (size_t)(waypoints ? waypoints->count : 0);
     }
-    if (!(scene->targets = chl_alloc((size_t)count, sizeof *scene->targets, error)) ||
+    if (!(scene->targets = chl_alloc((size_t)(count + people), sizeof *scene->targets, error)) ||
         !(scene->legs = chl_alloc(most_legs, sizeof *scene->legs, error)))
         return CHL_FAILED;
     for (const chl_node *node = first; node; node = node->next) {
@@ -126,5 +133,5 @@ chl_status chl_scene_read_targets(const chl_node *root, chl_scene *scene, chl_er
         target->first_leg = (int32_t)scene->leg_count;
         scene->leg_count += target->leg_count;
     }
-    return CHL_OK;
+    return chl_scene_read_people(first_person, people, scene, error);
 }

@@ -1,6 +1,7 @@
 #include "jobs/simulate_watch.h"
 
 #include "sim/echo.h"
+#include "sim/person.h"
 
 enum {
     STEP_BUDGET = 200000, /* for all subjects together */
@@ -93,9 +94,13 @@ static void note(const stretch *self, const chl_moment *now) {
     if (!was_lit || now->seen.place > watch->farthest.seen.place)
         watch->farthest = *now;
     const double centroid = centroid_hz(scene, now->time_s);
-    if (!was_lit || fabs(now->seen.doppler_hz - centroid) >
+    const chl_person *person = chl_person_of(scene, self->subject.target);
+    chl_moment fastest = *now;
+    if (person)
+        fastest.seen = chl_sight_fastest(scene, person, centroid, now->time_s);
+    if (!was_lit || fabs(fastest.seen.doppler_hz - centroid) >
                         fabs(watch->fastest.seen.doppler_hz - watch->centroid_hz)) {
-        watch->fastest = *now;
+        watch->fastest = fastest;
         watch->centroid_hz = centroid;
     }
 }

@@ -36,6 +36,7 @@ typedef struct chl_look {
     chl_axes transmit_axes, receive_axes;
     chl_cf32 gain;
     chl_ramp ramp;
+    const chl_body_point *body_points;
 } chl_look;
 
 CHL_INLINE chl_motion chl_element_motion(const chl_pose *pose, chl_vector offset_m) {
@@ -58,7 +59,8 @@ CHL_INLINE chl_look chl_look_between(const chl_model *model, const chl_chirp *ch
                            chirp->transmitter.antenna,
                            chirp->receiver.antenna,
                            {1, 0},
-                           chl_ramp_of(&model->radar, 0)};
+                           chl_ramp_of(&model->radar, 0),
+                           NULL};
     return look;
 }
 
@@ -67,10 +69,12 @@ CHL_INLINE chl_look chl_look_at(const chl_model *model, const chl_chirp *chirps,
                                 int32_t sender) {
     const int32_t receivers = (int32_t)model->radar.receivers, channel = line % model->channels;
     const int32_t transmitter = model->senders > 1 ? sender : channel / receivers;
-    chl_look look =
-        chl_look_between(model, &chirps[line / receivers], model->transmitters_m[transmitter],
-                         model->receivers_m[channel % receivers]);
+    const chl_chirp *chirp = (const chl_chirp *)((const char *)chirps + (size_t)(line / receivers) *
+                                                                            chl_chirp_bytes(model));
+    chl_look look = chl_look_between(model, chirp, model->transmitters_m[transmitter],
+                                     model->receivers_m[channel % receivers]);
     look.channel = channel;
+    look.body_points = (const chl_body_point *)(chirp + 1);
     look.ramp =
         chl_ramp_of(&model->radar, look.pulse * model->radar.transmitters + channel / receivers);
     if (model->gains)
@@ -300,6 +304,16 @@ CHL_INLINE chl_echo chl_target_echo(const chl_model *model, const chl_look *look
     return chl_echo_of(
         model, look, chl_trip_to(model, look, now.position_m, now.velocity_m_per_s),
         chl_cf32_product(mean, chl_fluctuation(model, target->swerling, index, look->pulse)), 0);
+}
+
+CHL_INLINE chl_echo chl_body_echo(const chl_model *model, const chl_look *look, int32_t index) {
+    const chl_body_point *point = &look->body_points[index];
+    const chl_echo none = {0, point->amplitude};
+    if (chl_is_silent(none))
+        return none;
+    return chl_echo_of(model, look,
+                       chl_trip_to(model, look, point->position_m, point->velocity_m_per_s),
+                       chl_cf32_product(look->gain, point->amplitude), 0);
 }
 
 CHL_INLINE chl_echo chl_ground_echo(const chl_model *model, const chl_look *look,

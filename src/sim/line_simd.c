@@ -148,6 +148,8 @@ static void add_echoes(const line *self) {
     const chl_model *model = self->model;
     for (int32_t target = 0; target < model->target_count; target++)
         add_echo(self, chl_target_echo(model, &self->look, target));
+    for (int32_t point = 0; point < model->body_point_count; point++)
+        add_echo(self, chl_body_echo(model, &self->look, point));
     for (const chl_patch *patch = model->patches; patch < model->patches + model->patch_count;
          patch++)
         if (patch->count && chl_patch_may_echo(model, &self->look, patch))

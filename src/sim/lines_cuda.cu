@@ -17,21 +17,26 @@ __device__ int sample_of(int slot) {
     return blockIdx.y * TILE + 2 * (slot / 2 * THREADS + threadIdx.x) + slot % 2;
 }
 
+/* People's points follow the targets, and share their groups. */
 __host__ __device__ int target_groups(const chl_model &model) {
-    return (model.target_count + THREADS - 1) / THREADS;
+    return (model.target_count + model.body_point_count + THREADS - 1) / THREADS;
 }
 
 /* The same for all threads of a block. */
 __device__ int group_size(const chl_model &model, const chl_look &look, int group) {
     if (group < target_groups(model))
-        return min(THREADS, model.target_count - group * THREADS);
+        return min(THREADS, model.target_count + model.body_point_count - group * THREADS);
     const chl_patch *patch = &model.patches[group - target_groups(model)];
     return chl_patch_may_echo(&model, &look, patch) ? patch->count : 0;
 }
 
 __device__ chl_echo own_echo(const chl_model &model, const chl_look &look, int group) {
-    if (group < target_groups(model))
-        return chl_target_echo(&model, &look, group * THREADS + threadIdx.x);
+    if (group < target_groups(model)) {
+        const int index = group * THREADS + threadIdx.x;
+        return index < model.target_count
+                   ? chl_target_echo(&model, &look, index)
+                   : chl_body_echo(&model, &look, index - model.target_count);
+    }
     const chl_patch *patch = &model.patches[group - target_groups(model)];
     return chl_ground_echo(&model, &look, patch, model.scatterers[patch->first + threadIdx.x]);
 }

@@ -6,11 +6,12 @@
 #include "sim/simulate.h"
 
 /* What each random number is for. */
-enum { CHL_DRAW_NOISE, CHL_DRAW_SWERLING, CHL_DRAW_SPECKLE, CHL_DRAW_TEXTURE };
+enum { CHL_DRAW_NOISE, CHL_DRAW_SWERLING, CHL_DRAW_SPECKLE, CHL_DRAW_TEXTURE, CHL_DRAW_STYLE };
 
 enum {
     CHL_PATCH_SIDE = 16,
     CHL_PATCH_SCATTERERS = CHL_PATCH_SIDE * CHL_PATCH_SIDE,
+    CHL_PERSON_POINTS = 16,
     CHL_PULSE_STEPS = 64, /* for each sample, in the table of a waveform from a file */
     CHL_PULSE_LEAD = 32,  /* samples of its interpolator's tails, before it and after it */
 };
@@ -38,7 +39,14 @@ typedef struct chl_pose {
     chl_axes body, antenna;
 } chl_pose;
 
-/* The parameters of a frame are one of these for each pulse and transmitter. */
+/* One of a person's scatterers, at the time of a chirp. */
+typedef struct chl_body_point {
+    chl_vector position_m, velocity_m_per_s;
+    chl_cf32 amplitude; /* the root of a cross-section, in metres */
+} chl_body_point;
+
+/* The parameters of a frame are one of these for each pulse and transmitter, each followed by the
+ * model's `body_point_count` points. */
 typedef struct chl_chirp {
     int64_t pulse;
     double time_s;
@@ -69,7 +77,7 @@ typedef struct chl_model {
     int32_t length, oversampling;
     double covered_samples; /* an LFM pulse, lengthened to a whole number of sub-samples */
 
-    int32_t target_count, patch_count, interferer_count;
+    int32_t target_count, body_point_count, patch_count, interferer_count;
     const chl_vector *transmitters_m, *receivers_m;
     const chl_cf32 *gains; /* [channel][sender], or NULL for 1; see chl_channel_gains */
     const chl_target *targets;
@@ -80,6 +88,10 @@ typedef struct chl_model {
     const chl_scatterer *scatterers;
     const chl_cf32 *kernels; /* [2 * oversampling][length] */
 } chl_model;
+
+CHL_INLINE size_t chl_chirp_bytes(const chl_model *model) {
+    return sizeof(chl_chirp) + (size_t)model->body_point_count * sizeof(chl_body_point);
+}
 
 /* The operator's plan. The model lacks the tables that take time to make. */
 typedef struct chl_simulation {

@@ -15,6 +15,7 @@
 #define CHL_MAX_CHANNELS 4096
 #define CHL_MAX_SCATTERERS 10000000 /* in all surfaces together */
 #define CHL_MAX_INTERFERERS 16
+#define CHL_MAX_PEOPLE 1000
 
 /* One way, in each of the antenna's two planes. */
 typedef enum chl_pattern {
@@ -87,6 +88,8 @@ typedef struct chl_target {
     int32_t swerling;             /* 1 and 3 change with each frame, 2 and 4 with each pulse */
 } chl_target;
 
+typedef struct chl_person chl_person; /* sim/person.h */
+
 /* A level rectangle of ground, as one scatterer of Gaussian amplitude in each cell of a grid. */
 typedef struct chl_surface {
     chl_vector centre_m;
@@ -133,6 +136,9 @@ typedef struct chl_scene {
 
     chl_target *targets;
     int64_t target_count;
+    /* The last of the targets stand for these, in the same order, and have no echo of their own. */
+    chl_person *people;
+    int64_t person_count;
     chl_leg *legs;
     int64_t leg_count;
     chl_surface *surfaces;

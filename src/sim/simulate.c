@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "core/table.h"
 #include "sim/ground.h"
+#include "sim/person.h"
 #include "sim/response.h"
 #include "sim/simulate_cpu.h"
 #include "sim/truth.h"
@@ -149,18 +150,22 @@ static chl_status plan_frames(const chl_simulate_config *config, chl_simulation 
     *samples =
         (chl_array){.type = model->type, .channels = model->channels, .columns = model->samples};
     samples->row_bytes = (int64_t)chl_array_used_row_bytes(samples);
-    const int64_t usual = usual_block(plan, samples->row_bytes);
+    /* People can take more room than the samples. */
+    const int64_t row_bytes = samples->row_bytes + model->radar.transmitters *
+                                                       model->body_point_count *
+                                                       (int64_t)sizeof(chl_body_point);
+    const int64_t usual = usual_block(plan, row_bytes);
     samples->rows = plan->block_pulses =
         chl_min(config->block_pulses ? config->block_pulses : usual, pulses);
-    if ((size_t)(samples->rows * samples->row_bytes) > MAX_FRAME_BYTES)
+    if ((size_t)(samples->rows * row_bytes) > MAX_FRAME_BYTES)
         return chl_fail(error, CHL_INVALID,
                         "a block of %ld pulses of %ld bytes passes the limit of 4 GiB",
-                        (long)samples->rows, (long)samples->row_bytes);
+                        (long)samples->rows, (long)row_bytes);
     layout->out->length = pulses;
     layout->out->radar = &plan->scene->radar;
     layout->out->description = config->description;
     layout->out->grid = chl_echo_grid(&plan->scene->radar);
-    layout->row_parameter_bytes = (size_t)model->radar.transmitters * sizeof(chl_chirp);
+    layout->row_parameter_bytes = (size_t)model->radar.transmitters * chl_chirp_bytes(model);
     layout->parameter_bytes = (size_t)samples->rows * layout->row_parameter_bytes;
     return CHL_OK;
 }
@@ -194,7 +199,8 @@ static chl_status plan_simulation(const void *configured, const chl_port *in, vo
     plan->model.patch_count = (int32_t)chl_ground_patch_count(scene);
     plan->summary =
         (chl_simulate_summary){.accuracy_db = NAN,
-                               .scatterers = scene->target_count + plan->ground_scatterers,
+                               .scatterers = plan->model.target_count +
+                                             plan->model.body_point_count + plan->ground_scatterers,
                                .uv_per_count = 1 / (double)plan->model.counts_per_uv};
     CHL_TRY(choose_method(config, plan, error));
     plan->summary.pulse_operations = plan->model.channels * operations_per_line(plan);
@@ -205,7 +211,8 @@ static chl_status plan_simulation(const void *configured, const chl_port *in, vo
 
 static void prepare(const void *planned, const chl_frame *in, chl_frame *out, void *parameters) {
     (void)in;
-    const chl_scene *scene = ((const chl_simulation *)planned)->scene;
+    const chl_simulation *plan = planned;
+    const chl_scene *scene = plan->scene;
     chl_chirp *chirp = parameters;
     out->time_s = chl_pulse_time_s(&scene->radar, out->first_row);
     for (int64_t row = 0; row < out->fields[CHL_FIELD_SAMPLES].rows; row++)
@@ -214,7 +221,9 @@ static void prepare(const void *planned, const chl_frame *in, chl_frame *out, vo
                 transmitter ? (double)transmitter * scene->radar.chirp_period_s : 0;
             *chirp =
                 chl_chirp_at(scene, chl_pulse_time_s(&scene->radar, out->first_row + row) + turn_s);
-            chirp++->pulse = out->first_row + row;
+            chirp->pulse = out->first_row + row;
+            chl_people_at(scene, chirp->time_s, (chl_body_point *)(chirp + 1));
+            chirp = (chl_chirp *)((char *)chirp + chl_chirp_bytes(&plan->model));
         }
 }
 

@@ -1,6 +1,7 @@
 #include "sim/truth.h"
 
 #include "sim/echo.h"
+#include "sim/person.h"
 
 static chl_sighting sight(const chl_scene *scene, const chl_leg *point, double rcs_m2,
                           double time_s) {
@@ -34,12 +35,36 @@ static chl_sighting sight(const chl_scene *scene, const chl_leg *point, double r
     };
 }
 
+static chl_leg leg_of(const chl_body_point *point) {
+    return (chl_leg){0, point->position_m, point->velocity_m_per_s};
+}
+
 chl_sighting chl_sight_target(const chl_scene *scene, int64_t target, double time_s) {
     chl_leg now;
     const bool exists = chl_target_at(&scene->targets[target], scene->legs, time_s, &now);
+    const chl_person *person = chl_person_of(scene, target);
+    if (person) {
+        chl_body_point points[CHL_PERSON_POINTS];
+        chl_person_points(person, time_s, points);
+        now = leg_of(&points[0]);
+    }
     chl_sighting sighting = sight(scene, &now, scene->targets[target].rcs_m2, time_s);
     sighting.exists = exists;
     return sighting;
+}
+
+chl_sighting chl_sight_fastest(const chl_scene *scene, const chl_person *person, double centroid_hz,
+                               double time_s) {
+    chl_body_point points[CHL_PERSON_POINTS];
+    chl_person_points(person, time_s, points);
+    chl_sighting fastest = {.doppler_hz = centroid_hz};
+    for (int i = 0; i < CHL_PERSON_POINTS; i++) {
+        const chl_leg now = leg_of(&points[i]);
+        const chl_sighting seen = sight(scene, &now, 1, time_s);
+        if (fabs(seen.doppler_hz - centroid_hz) >= fabs(fastest.doppler_hz - centroid_hz))
+            fastest = seen;
+    }
+    return fastest;
 }
 
 chl_sighting chl_sight_point(const chl_scene *scene, chl_vector position_m, double rcs_m2,

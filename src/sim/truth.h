@@ -23,7 +23,12 @@ typedef struct chl_sighting {
     double place;
 } chl_sighting;
 
+/* A person is seen as the middle of the trunk, with the whole body's cross-section. */
 chl_sighting chl_sight_target(const chl_scene *scene, int64_t target, double time_s);
+
+/* The point of a person whose Doppler is furthest from `centroid_hz`. */
+chl_sighting chl_sight_fastest(const chl_scene *scene, const chl_person *person, double centroid_hz,
+                               double time_s);
 
 /* For a point at rest. */
 chl_sighting chl_sight_point(const chl_scene *scene, chl_vector position_m, double rcs_m2,

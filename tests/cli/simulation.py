@@ -128,3 +128,49 @@ def beat(radar, sent, target, transmitter, receiver):
     turns = radar["start_hz"] * tau + slope * tau * ramp_times(radar) - slope * tau**2 / 2
     amplitude = microvolts(received_w(fmcw_wavelength(radar), out, back))
     return amplitude[:, None] * np.exp(2j * np.pi * turns)
+
+
+def crowd(count, range_m):
+    """People of every activity, in the middle of it at time 0, and one who leaves at 10 ms."""
+    activities = "walk", "run", "sit", "fall", "wave"
+    people = [
+        {"activity": activities[i % 5], "position_m": [range_m + i / 4, i % 7 - 3, -1]}
+        | {"heading_deg": 47 * i % 360, "start_s": -0.9, "style": i}
+        for i in range(count - 1)
+    ]
+    return [*people, {"activity": "stand", "position_m": [range_m, 1, -1], "vanish_s": 0.01}]
+
+
+CROWDED = {
+    "FMCW": {
+        "radar": {**FMCW, "frame_period_s": 0.02, "transmitters": 2, "receivers": 2},
+        "frames": 2,
+        "ramp_motion": "on",
+        "people": crowd(20, 8),
+        "targets": [{"position_m": [12, 3]}],
+    },
+    "coded transmitters": {
+        "radar": {**FMCW, "transmitters": 2, "transmitter_codes": [1, 1, 1, -1]},
+        "people": crowd(6, 8),
+    },
+    "steps": {
+        "radar": {"waveform": "stepped", "start_hz": 2e9, "step_hz": 5e6, "samples": 64}
+        | {"prf_hz": 500},
+        "pulses": 12,
+        "people": crowd(6, 8),
+    },
+    "bistatic chirps, with ground": {
+        "radar": GROUND_BASED,
+        "pulses": 48,
+        "samples": 128,
+        "receiver_platform": {"position_m": [0, 200, 0]},
+        "people": crowd(6, 3300),
+        "surfaces": [{"centre_m": [3400, 0], "size_m": 60, "sigma0_db": -40}],
+    },
+    "Barker code": {
+        "radar": unmodulated(waveform="barker", code_length=13, pulse_s=6.5e-6),
+        "pulses": 48,
+        "samples": 128,
+        "people": crowd(6, 3300),
+    },
+}
