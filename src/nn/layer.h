@@ -30,7 +30,8 @@ typedef struct chl_nn_convolution {
 } chl_nn_convolution;
 
 /* [batch][rows][inner] times [batch][inner][columns]; the weights need not be constant. The bias is
- * a constant [columns], and the addend has the output's shape. */
+ * a constant [columns], and the addend has the output's shape. The compiler stores constant
+ * weights transposed, as [columns][inner]. */
 typedef struct chl_nn_product {
     int64_t batch, rows, inner, columns;
     bool transposed[2]; /* the input's or the weights' matrices are stored the other way round */
@@ -101,7 +102,7 @@ typedef struct chl_nn_layer {
         const struct chl_nn_binary *binary;
     };
     /* For reports: */
-    int node;           /* the model's, of the first that were fused into it */
+    int node;           /* the model's first of those fused; CHL_NN_NONE if there is none */
     const char *name;   /* that node's, or else its output's */
     const char *label;  /* as in "Conv+BatchNormalization+Relu" */
     chl_nn_shape shape; /* of the output, as the model sees it */

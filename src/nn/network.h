@@ -59,6 +59,9 @@ chl_status chl_network_compile(const chl_nn_model *model, const chl_network_requ
 /* Accepts a zeroed network. */
 void chl_network_release(chl_network *network);
 
+/* The supported operators' names, in order from index 0. NULL past the last. */
+const char *chl_network_operator(int index);
+
 /* For the compiler's passes. Gives the index of a new value, which is a constant unless that is
  * NULL. It may move `values`. */
 chl_status chl_network_add_value(chl_network *network, size_t bytes, const void *constant,

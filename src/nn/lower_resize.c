@@ -1,0 +1,136 @@
+/* Resize and Upsample, one axis at a time: a gather for the nearest element, or two and a blend. */
+#include "nn/lower.h"
+
+enum { HALF_PIXEL, ASYMMETRIC, ALIGN_CORNERS, PYTORCH, SYMMETRIC, TENSORFLOW };
+enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL };
+
+typedef struct resizing {
+    int linear, coordinates, rounding;
+    bool legacy; /* Upsample, and Resize before opset 11 */
+} resizing;
+
+typedef struct stretch {
+    int64_t from, to;
+    float scale;
+    float exact; /* `to`, before it was rounded down */
+} stretch;
+
+/* Where an output lies in the input. It is in float, since that decides the ties elsewhere too. */
+static float locate(int coordinates, const stretch *s, float at) {
+    const float centred = (at + 0.5F) / s->scale - 0.5F;
+    switch (coordinates) {
+    case ASYMMETRIC:
+        return at / s->scale;
+    case ALIGN_CORNERS:
+        return s->to == 1 ? 0 : at * (s->from - 1) / (s->exact - 1);
+    case PYTORCH:
+        return s->to == 1 ? 0 : centred;
+    case SYMMETRIC:
+        return centred + 0.5F * s->from * (1 - s->to / s->exact);
+    case TENSORFLOW:
+        return (at + 0.5F) / s->scale;
+    default:
+        return centred;
+    }
+}
+
+static float round_to_index(int rounding, float place) {
+    return rounding == PREFER_FLOOR  ? ceilf(place - 0.5F)
+           : rounding == PREFER_CEIL ? floorf(place + 0.5F)
+           : rounding == FLOOR       ? floorf(place)
+                                     : ceilf(place);
+}
+
+static chl_status resize_axis(chl_nn_compiler *c, const resizing *how, int axis, const stretch *s) {
+    chl_nn_term *x = c->out, weights[2], upper;
+    const chl_nn_shape line = {x->shape.rank - axis, {s->to, 1, 1, 1, 1, 1, 1, 1}};
+    void *picks[2] = {0};
+    for (int side = 0; side <= how->linear; side++) {
+        CHL_TRY(chl_nn_reserve(c, s->to, sizeof(int32_t), &picks[side]));
+        if (how->linear)
+            CHL_TRY(chl_nn_create(c, line, CHL_ONNX_FLOAT, true, &weights[side]));
+    }
+    const int rounding = how->linear    ? FLOOR
+                         : !how->legacy ? how->rounding
+                         : s->scale < 1 ? CEIL
+                                        : FLOOR;
+    for (int64_t i = 0; i < s->to; i++) {
+        const float place = fminf(fmaxf(locate(how->coordinates, s, i), 0), s->from - 1);
+        const int64_t index = chl_min((int64_t)round_to_index(rounding, place), s->from - 1);
+        ((int32_t *)picks[0])[i] = (int32_t)index;
+        if (!how->linear)
+            continue;
+        ((int32_t *)picks[1])[i] = (int32_t)chl_min(index + 1, s->from - 1);
+        ((float *)weights[0].reals)[i] = 1 - (place - index);
+        ((float *)weights[1].reals)[i] = place - index;
+    }
+    if (!how->linear)
+        return chl_nn_pick(c, x, axis, picks[0], s->to, x);
+    CHL_TRY(chl_nn_pick(c, x, axis, picks[1], s->to, &upper));
+    CHL_TRY(chl_nn_pair(c, CHL_NN_MULTIPLY, &upper, &weights[1], &upper));
+    CHL_TRY(chl_nn_pick(c, x, axis, picks[0], s->to, x));
+    return chl_nn_scale_shift(c, x, &weights[0], &upper, x);
+}
+
+static chl_status read_modes(chl_nn_compiler *c, resizing *how) {
+    int policy = 0;
+    how->legacy = c->op->variant || c->model->opset < 11;
+    CHL_TRY(chl_nn_choice(c, "mode", "nearest|linear", &how->linear));
+    CHL_TRY(chl_nn_choice(c, "coordinate_transformation_mode",
+                          "half_pixel|asymmetric|align_corners|pytorch_half_pixel|"
+                          "half_pixel_symmetric|tf_half_pixel_for_nn",
+                          &how->coordinates));
+    CHL_TRY(chl_nn_choice(c, "nearest_mode", "round_prefer_floor|round_prefer_ceil|floor|ceil",
+                          &how->rounding));
+    CHL_TRY(chl_nn_choice(c, "keep_aspect_ratio_policy", "stretch", &policy));
+    if (how->legacy)
+        how->coordinates = ASYMMETRIC;
+    if (how->linear && c->in[0]->type != CHL_ONNX_FLOAT)
+        return chl_nn_refuse(c, "expected floats, found integers");
+    return chl_nn_only(c, "antialias", 0);
+}
+
+/* Gives NULL if the node has none. */
+static chl_status read_scales(chl_nn_compiler *c, bool legacy, int count, const float **scales) {
+    const chl_attribute *attribute = chl_nn_attribute(c, "scales");
+    const chl_nn_term *input = c->in[legacy ? 1 : 2];
+    chl_nn_term given;
+    *scales = NULL;
+    if (attribute)
+        CHL_TRY(chl_nn_adopt(c, &attribute->value, &given));
+    else if (input && chl_nn_count(input))
+        given = *input;
+    else
+        return CHL_OK;
+    CHL_TRY(chl_nn_need_constant(c, "scales", &given));
+    CHL_TRY(chl_nn_need_shape(c, "scales", &given, &(chl_nn_shape){1, {count}}));
+    *scales = given.reals;
+    return *scales ? CHL_OK : chl_nn_refuse(c, "scales: expected floats, found integers");
+}
+
+chl_status chl_nn_lower_resize(chl_nn_compiler *c) {
+    resizing how = {0};
+    chl_nn_axes axes;
+    chl_nn_list sizes = {0};
+    const float *scales = NULL;
+    *c->out = *c->in[0];
+    CHL_TRY(read_modes(c, &how));
+    CHL_TRY(chl_nn_get_axes(c, CHL_NN_NONE, c->out->shape.rank, &axes));
+    CHL_TRY(read_scales(c, how.legacy, axes.count, &scales));
+    if (c->in[3] && chl_nn_count(c->in[3]))
+        CHL_TRY(chl_nn_need_list(c, "sizes", 3, axes.count, &sizes));
+    if (sizes.given == (scales != NULL))
+        return chl_nn_refuse(c, "expected either scales or sizes");
+    for (int i = axes.count - 1; i >= 0; i--) {
+        stretch s = {.from = c->out->shape.sizes[axes.items[i]]};
+        s.exact = scales ? scales[i] * s.from : sizes.items[i];
+        if (!(s.exact >= 1 && s.exact <= CHL_NN_MAX_ELEMENTS) || !s.from)
+            return chl_nn_refuse(c, "cannot resize axis %d from %" PRId64 " to %g", axes.items[i],
+                                 s.from, s.exact);
+        s.to = scales ? (int64_t)s.exact : sizes.items[i];
+        s.scale = scales ? scales[i] : s.exact / s.from;
+        if (s.scale != 1 || s.to != s.from)
+            CHL_TRY(resize_axis(c, &how, axes.items[i], &s));
+    }
+    return CHL_OK;
+}
