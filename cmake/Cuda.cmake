@@ -82,7 +82,7 @@ find_library(CHIRPLINE_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${cudnn_hin
 if(CHIRPLINE_CUDNN_INCLUDE AND CHIRPLINE_CUDNN_LIBRARY AND TARGET CUDA::cublasLt)
   file(GLOB cudnn_sources CONFIGURE_DEPENDS src/nn/cudnn/*.c src/nn/cudnn/*.cu)
   chirpline_add_cuda_module(cudnn ${cudnn_sources} src/device/runtime_cuda.c
-                            src/device/limits_cuda.c src/device/probe_cuda.cu)
+                            src/device/limits_cuda.c)
   target_include_directories(chirpline_cudnn SYSTEM PRIVATE ${CHIRPLINE_CUDNN_INCLUDE})
   target_link_libraries(chirpline_cudnn PRIVATE ${CHIRPLINE_CUDNN_LIBRARY} CUDA::cublasLt)
 else()
