@@ -126,7 +126,8 @@ void convolution_case(layer_case *made, chl_nn_convolution convolution, uint64_t
 
 static void random_convolution(layer_case *made) {
     chl_nn_convolution convolution = {.window = random_window(made), .groups = 1};
-    int64_t channels = between(made, 1, 13), filters = between(made, 1, 19);
+    const bool wide = !is_large(made) && one_in(made, 4);
+    int64_t channels = between(made, 1, wide ? 48 : 13), filters = between(made, 1, wide ? 70 : 19);
     if (one_in(made, 4)) {
         convolution.groups = channels;
         channels = 1;
