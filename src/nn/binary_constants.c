@@ -27,7 +27,7 @@ static void *add_constant(chl_network *network, int64_t bytes, int *value, chl_e
 static void pack_filter(const chl_nn_binary *binary, const chl_bits_filters *filters,
                         int64_t filter, uint8_t *weights) {
     const int64_t channels = binary->window.channels, taps = chl_bits_volume(binary->window.taps);
-    uint8_t *bytes = weights + chl_bits_weights_at(binary, filter);
+    uint8_t *first = weights + chl_bits_weights_at(binary, filter), *bytes = first;
     for (int64_t tap = 0; tap < taps; tap++, bytes += 4 * chl_bits_words(channels) * CHL_NN_BLOCK) {
         int32_t sum = 0;
         for (int64_t channel = 0; channel < channels; channel++) {
@@ -38,6 +38,9 @@ static void pack_filter(const chl_nn_binary *binary, const chl_bits_filters *fil
         if (binary->padded)
             *(int32_t *)(weights + chl_bits_tap_sum_at(binary, filter, tap)) = sum;
     }
+    int32_t *odd = (int32_t *)(weights + chl_bits_odd_at(binary, filter));
+    for (int64_t byte = 0; byte < 4 * chl_bits_patch_words(&binary->window); byte++)
+        *odd += __builtin_popcountll(chl_bits_odd_nibbles(first[byte * CHL_NN_BLOCK]));
 }
 
 chl_status chl_bits_add_filters(chl_network *network, const chl_bits_filters *filters,

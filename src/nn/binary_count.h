@@ -1,12 +1,17 @@
-/* Counts the bits in which a group's patches differ from a block of filters, with the instruction
- * set that the including file is compiled for.
+/* The sums of products of a group's patches with a block of filters, for the instruction set that
+ * the including file is compiled for.
  *
- * A vector of weights holds the same byte of many filters, and each of those meets the same byte of
- * a patch. So the patch's nibble selects a table of its distances from all 16 nibbles, and one byte
- * shuffle looks up every filter's: that is the exclusive or and the population count at once. A
- * distance is at most 4, so one table serves two patches, in the halves of each entry. That makes
- * 3.4 operations for a vector of products, about what AVX-512's VPOPCNTDQ would need, without
- * needing it. */
+ * A vector of weights holds the same byte of many filters, and all of them meet the same byte of a
+ * patch. So the patch's nibble a selects a table of its distances d from all 16 nibbles w, and one
+ * byte shuffle looks up every filter's: the exclusive or and the population count at once.
+ *
+ * The parity of d is that of a plus that of w. With p(x) for 1 if x has an odd number of set bits,
+ *
+ *     d = 2 e + p(a) - p(w), where e is 0, 1 or 2,
+ *
+ * and the sums of p(a) and p(w) belong to the patch and the filter alone. So the tables hold only e,
+ * for two patches in the halves of each entry, and six entries add up before a half could overflow.
+ * A vector of products then takes 2.3 operations. XOR, VPOPCNTDQ and an addition would be 3. */
 #ifndef CHL_NN_BINARY_COUNT_H
 #define CHL_NN_BINARY_COUNT_H
 
@@ -14,9 +19,12 @@
 
 #include <string.h>
 
-enum { CHL_BITS_RUN = 31 }; /* bytes whose counts still fit in one */
+typedef int32_t chl_bits_sums[CHL_BITS_GROUP][CHL_NN_BLOCK];
 
-typedef int32_t chl_bits_counts[CHL_BITS_GROUP][CHL_NN_BLOCK];
+/* The number of products in a sum. */
+CHL_INLINE int32_t chl_bits_terms(const chl_nn_binary *binary) {
+    return (int32_t)(chl_bits_volume(binary->window.taps) * binary->window.channels);
+}
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -35,98 +43,139 @@ typedef uint8_t vec8 __attribute__((vector_size(WIDTH)));
 typedef uint16_t vec16 __attribute__((vector_size(WIDTH)));
 typedef int32_t vec32 __attribute__((vector_size(WIDTH), aligned(4), may_alias));
 
-/* Row 16 b + a has the distances from a in its entries' low halves, and from b in the high ones. */
+enum {
+    VECTORS = CHL_NN_BLOCK / WIDTH,
+    STEP = 3, /* bytes whose e add up within a nibble, */
+    RUN = 63, /* and within a byte */
+};
+
+/* Row 16 b + a has the e of a in its entries' low halves, and of b in the high ones. */
 #define ONES(x) (0x4332322132212110U >> 4 * (x)&15)
-#define ENTRY(row, x) (ONES((row) % 16 ^ (x)) + 16 * ONES((row) / 16 ^ (x)))
+#define HALF(a, w) ((ONES((a) ^ (w)) + ONES(w) % 2 - ONES(a) % 2) / 2)
+#define ENTRY(row, w) (HALF((row) % 16, w) + 16 * HALF((row) / 16, w))
 #define FOUR(r, x) ENTRY(r, x), ENTRY(r, (x) + 1), ENTRY(r, (x) + 2), ENTRY(r, (x) + 3)
 #define ROW(r) FOUR(r, 0), FOUR(r, 4), FOUR(r, 8), FOUR(r, 12)
 #define ROWS_4(r) ROW(r), ROW((r) + 1), ROW((r) + 2), ROW((r) + 3)
 #define ROWS_16(r) ROWS_4(r), ROWS_4((r) + 4), ROWS_4((r) + 8), ROWS_4((r) + 12)
 #define ROWS_64(r) ROWS_16(r), ROWS_16((r) + 16), ROWS_16((r) + 32), ROWS_16((r) + 48)
-static _Alignas(16) const uint8_t distances[256 * 16] = {ROWS_64(0), ROWS_64(64), ROWS_64(128),
+static _Alignas(16) const uint8_t tables[256 * 16] = {ROWS_64(0), ROWS_64(64), ROWS_64(128),
                                                          ROWS_64(192)};
 
-/* The keys are [pairs of patches][bytes][low and high nibble]: offsets of rows in `distances`. */
-static inline void chl_bits_prepare(const chl_bits_group *group, int64_t bytes) {
-    for (int pair = 0; 2 * pair < group->count; pair++) {
-        const uint8_t *a = (const uint8_t *)group->patches + 2 * pair * bytes, *b = a + bytes;
-        uint16_t *keys = group->keys + 2 * pair * bytes;
-#pragma omp simd simdlen(16)
-        for (int64_t i = 0; i < bytes; i++) {
-            keys[2 * i] = (uint16_t)((a[i] & 15) << 4 | (b[i] & 15) << 8);
-            keys[2 * i + 1] = (uint16_t)((a[i] & 0xF0) | (b[i] & 0xF0) << 4);
+/* Pixel i is paired with i + pairs. The keys are the offsets of each pair's tables: for all the low
+ * nibbles, and then for the high ones. */
+static inline void chl_bits_prepare(chl_bits_group *group) {
+    const int64_t pairs = (group->count + 1) / 2, bytes = pairs * group->pitch;
+    const uint8_t *restrict a = group->patches, *restrict b = a + bytes;
+    uint16_t *restrict low = group->keys, *restrict high = low + bytes;
+#pragma omp simd simdlen(WIDTH)
+    for (int64_t i = 0; i < bytes; i++) {
+        low[i] = (uint16_t)((a[i] & 15) << 4 | (b[i] & 15) << 8);
+        high[i] = (uint16_t)((a[i] & 0xF0) | (b[i] & 0xF0) << 4);
+    }
+    for (int pixel = 0; pixel < group->count; pixel++) {
+        int32_t odd = 0;
+        for (int64_t i = 0; i < group->pitch; i += 8) {
+            uint64_t bits;
+            memcpy(&bits, a + pixel * group->pitch + i, 8);
+            odd += __builtin_popcountll(chl_bits_odd_nibbles(bits));
         }
+        group->odd[pixel] = odd;
     }
 }
 
-CHL_INLINE vec8 look_up(uint16_t key, vec8 nibbles) {
-    return (vec8)LOOK_UP(_mm_load_si128((const void *)(distances + key)), nibbles);
-}
+/* The halves of the entries are not masked apart. With L and H for their sums, `whole` gets
+ * L + 16 H, and `shifted` gets H, plus 16 times the next byte's L in even bytes, since the shift is
+ * of 16 bits. Modulo 256, 16 times that excess is nothing, which gives L, and then H. */
+typedef struct tally {
+    vec8 whole[VECTORS], shifted[VECTORS];
+} tally;
 
-CHL_INLINE void add_widened(vec8 bytes, int32_t *counts) {
-    uint8_t stored[WIDTH];
-    memcpy(stored, &bytes, WIDTH);
+/* A few bytes, whose weights stay in registers for all the pairs. */
+CHL_INLINE void count_step(int bytes, bool starts, const uint8_t *weights, const uint16_t *keys,
+                           int64_t pitch, int pairs, tally *tallies) {
+    vec8 nibbles[2 * STEP][VECTORS];
     CHL_UNROLLED
-    for (int i = 0; i < WIDTH; i += WIDTH / 4)
-        *(vec32 *)(counts + i) += (vec32)WIDEN(stored + i);
-}
-
-/* At most CHL_BITS_RUN bytes, for one vector of filters.
- *
- * The halves of the entries are not masked apart in the loop. With L and H for their sums, `whole`
- * gets L + 16 H, and `shifted` gets H, plus 16 times the next byte's L in even bytes, since the
- * shift is of 16 bits. Modulo 256, 16 times that excess is nothing, which gives L, and then H. */
-CHL_INLINE void count_run(int pairs, const uint16_t *keys, int64_t bytes, const uint8_t *weights,
-                          int64_t run, int32_t *counts) {
-    vec8 whole[CHL_BITS_GROUP / 2] = {0}, shifted[CHL_BITS_GROUP / 2] = {0};
-    for (int64_t i = 0; i < run; i++) {
-        vec8 filters;
-        memcpy(&filters, weights + i * CHL_NN_BLOCK, WIDTH);
-        const vec8 low = filters & 15, high = (vec8)((vec16)filters >> 4) & 15;
+    for (int i = 0; i < bytes * VECTORS; i++) {
+        vec8 both;
+        memcpy(&both, weights + i * WIDTH, WIDTH);
+        nibbles[i / VECTORS * 2][i % VECTORS] = both & 15;
+        nibbles[i / VECTORS * 2 + 1][i % VECTORS] = (vec8)((vec16)both >> 4) & 15;
+    }
+    const int64_t high = pairs * pitch;
+    for (tally *pair = tallies; pair < tallies + pairs; pair++, keys += pitch) {
+        vec8 sum[VECTORS] = {0};
         CHL_UNROLLED
-        for (int pair = 0; pair < pairs; pair++) {
-            const uint16_t *key = keys + 2 * (pair * bytes + i);
-            const vec8 both = look_up(key[0], low) + look_up(key[1], high);
-            whole[pair] += both;
-            shifted[pair] += (vec8)((vec16)both >> 4);
+        for (int i = 0; i < 2 * bytes; i++) {
+            const __m128i table = _mm_load_si128((const void *)(tables + keys[i % 2 * high + i / 2]));
+            CHL_UNROLLED
+            for (int v = 0; v < VECTORS; v++) {
+                sum[v] += (vec8)LOOK_UP(table, nibbles[i][v]);
+                __asm__("" : "+v"(sum[v])); /* summing in another order would spill registers */
+            }
+        }
+        CHL_UNROLLED
+        for (int v = 0; v < VECTORS; v++) {
+            const vec8 shifted = (vec8)((vec16)sum[v] >> 4);
+            pair->whole[v] = starts ? sum[v] : pair->whole[v] + sum[v];
+            pair->shifted[v] = starts ? shifted : pair->shifted[v] + shifted;
         }
     }
-    CHL_UNROLLED
-    for (int pair = 0; pair < pairs; pair++) {
-        const vec8 first = whole[pair] - (vec8)((vec16)shifted[pair] << 4 & 0xF0F0);
-        const vec8 second = shifted[pair] - (vec8)((vec16)first >> 4 & 0x00F0);
-        add_widened(first, counts + 2 * pair * CHL_NN_BLOCK);
-        add_widened(second, counts + (2 * pair + 1) * CHL_NN_BLOCK);
-    }
 }
 
-CHL_INLINE void count_pairs(int pairs, const uint16_t *keys, int64_t bytes, const uint8_t *weights,
-                            int filters, chl_bits_counts counts) {
-    memset(counts, 0, 2 * (size_t)pairs * sizeof *counts);
-    for (int64_t start = 0; start < bytes; start += CHL_BITS_RUN)
-        for (int filter = 0; filter < filters; filter += WIDTH)
-            count_run(pairs, keys + 2 * start, bytes, weights + start * CHL_NN_BLOCK + filter,
-                      chl_min(CHL_BITS_RUN, bytes - start), (int32_t *)counts + filter);
-}
-
-/* For the block's first `filters`. The other counts are set too, to anything. */
-static inline void chl_bits_count(const chl_bits_group *group, int64_t bytes,
-                                  const uint8_t *weights, int filters, chl_bits_counts counts) {
-    /* The sums stay in registers only if the number of pairs is a constant. */
-    if (group->count > 6)
-        count_pairs(4, group->keys, bytes, weights, filters, counts);
-    else if (group->count > 4)
-        count_pairs(3, group->keys, bytes, weights, filters, counts);
-    else if (group->count > 2)
-        count_pairs(2, group->keys, bytes, weights, filters, counts);
+/* At most RUN bytes, and at least 1. The tallies end as L and H. */
+CHL_INLINE void count_run(int64_t bytes, const uint8_t *weights, const uint16_t *keys,
+                          int64_t pitch, int pairs, tally *tallies) {
+    int64_t i = (bytes - 1) % STEP + 1;
+    if (i == 1)
+        count_step(1, true, weights, keys, pitch, pairs, tallies);
+    else if (i == 2)
+        count_step(2, true, weights, keys, pitch, pairs, tallies);
     else
-        count_pairs(1, group->keys, bytes, weights, filters, counts);
+        count_step(STEP, true, weights, keys, pitch, pairs, tallies);
+    for (; i < bytes; i += STEP)
+        count_step(STEP, false, weights + i * CHL_NN_BLOCK, keys + i, pitch, pairs, tallies);
+    for (tally *pair = tallies; pair < tallies + pairs; pair++)
+        for (int v = 0; v < VECTORS; v++) {
+            pair->whole[v] -= (vec8)((vec16)pair->shifted[v] << 4 & 0xF0F0);
+            pair->shifted[v] -= (vec8)((vec16)pair->whole[v] >> 4 & 0x00F0);
+        }
+}
+
+/* For the block that starts with `filter`: n - 2 sum(d). */
+static inline void chl_bits_sum(const chl_nn_binary *binary, const uint8_t *weights,
+                                const chl_bits_group *group, int64_t filter, chl_bits_sums sums) {
+    const int64_t bytes = 4 * chl_bits_patch_words(&binary->window);
+    const int32_t *odd = (const void *)(weights + chl_bits_odd_at(binary, filter));
+    const int32_t terms = chl_bits_terms(binary);
+    const int pairs = (group->count + 1) / 2;
+    weights += chl_bits_weights_at(binary, filter);
+    for (int64_t start = 0; start < bytes; start += RUN) {
+        tally tallies[CHL_BITS_GROUP / 2];
+        count_run(chl_min(RUN, bytes - start), weights + start * CHL_NN_BLOCK, group->keys + start,
+                  group->pitch, pairs, tallies);
+        for (int pixel = 0; pixel < group->count; pixel++) {
+            const uint8_t *halves = (const uint8_t *)(pixel < pairs ? tallies[pixel].whole
+                                                                    : tallies[pixel - pairs].shifted);
+            const int32_t own = terms - 2 * group->odd[pixel];
+            CHL_UNROLLED
+            for (int i = 0; i < CHL_NN_BLOCK; i += WIDTH / 4) {
+                vec32 *sum = (vec32 *)(sums[pixel] + i);
+                const vec32 part = 4 * (vec32)WIDEN(halves + i);
+                if (start)
+                    *sum -= part;
+                else
+                    *sum = own + 2 * *(const vec32 *)(odd + i) - part;
+            }
+        }
+    }
 }
 
 #else
 
-static inline void chl_bits_prepare(const chl_bits_group *group, int64_t bytes) {
-    (void)group, (void)bytes;
+enum { RUN = 31 }; /* bytes whose population counts add up within a byte */
+
+static inline void chl_bits_prepare(chl_bits_group *group) {
+    (void)group;
 }
 
 /* The population count of each byte. */
@@ -136,20 +185,23 @@ CHL_INLINE uint64_t ones_by_byte(uint64_t x) {
     return (x + (x >> 4)) & 0x0F0F0F0F0F0F0F0FU;
 }
 
-static inline void chl_bits_count(const chl_bits_group *group, int64_t bytes,
-                                  const uint8_t *weights, int filters, chl_bits_counts counts) {
-    memset(counts, 0, sizeof(chl_bits_counts));
+/* Without byte shuffles: eight filters in each 64 bits. */
+static inline void chl_bits_sum(const chl_nn_binary *binary, const uint8_t *weights,
+                                const chl_bits_group *group, int64_t filter, chl_bits_sums sums) {
+    const int64_t bytes = 4 * chl_bits_patch_words(&binary->window);
+    const int32_t terms = chl_bits_terms(binary);
+    weights += chl_bits_weights_at(binary, filter);
     for (int pixel = 0; pixel < group->count; pixel++)
-        for (int64_t start = 0; start < bytes; start += CHL_BITS_RUN) {
-            const uint8_t *patch = (const uint8_t *)group->patches + pixel * bytes;
-            uint64_t sums[CHL_NN_BLOCK / 8] = {0}, eight;
-            for (int64_t i = start; i < chl_min(start + CHL_BITS_RUN, bytes); i++)
+        for (int64_t start = 0; start < bytes; start += RUN) {
+            const uint8_t *patch = group->patches + pixel * group->pitch;
+            uint64_t counts[CHL_NN_BLOCK / 8] = {0}, eight;
+            for (int64_t i = start; i < chl_min(start + RUN, bytes); i++)
                 for (int part = 0; part < CHL_NN_BLOCK / 8; part++) {
                     memcpy(&eight, weights + i * CHL_NN_BLOCK + 8 * part, 8);
-                    sums[part] += ones_by_byte(eight ^ patch[i] * 0x0101010101010101U);
+                    counts[part] += ones_by_byte(eight ^ patch[i] * 0x0101010101010101U);
                 }
-            for (int filter = 0; filter < filters; filter++)
-                counts[pixel][filter] += ((const uint8_t *)sums)[filter];
+            for (int i = 0; i < CHL_NN_BLOCK; i++)
+                sums[pixel][i] = (start ? sums[pixel][i] : terms) - 2 * ((uint8_t *)counts)[i];
         }
 }
 

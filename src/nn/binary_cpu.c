@@ -9,7 +9,7 @@
 enum {
     ITEM_WORDS = 1 << 16, /* products of words that make an item worth handing out */
     ITEM_READS = 1 << 13, /* likewise, floats to pack or words to pool */
-    ENOUGH_ITEMS = 48,    /* with fewer, the filters are shared out too */
+    WORKER_ITEMS = 2,     /* with fewer for each, the filters are shared out too */
 };
 
 /* An item is a run of output pixels, for a run of blocks of filters. */
@@ -30,7 +30,7 @@ static bool is_convolution(const chl_nn_binary *binary) {
     return binary->kind == CHL_NN_BITS_TO_BITS || binary->kind == CHL_NN_BITS_TO_FLOATS;
 }
 
-static cut cut_of(const chl_nn_binary *binary) {
+static cut cut_of(const chl_nn_binary *binary, int threads) {
     const chl_nn_window *window = &binary->window;
     const int64_t outputs = chl_bits_outputs(window), words = chl_bits_patch_words(window);
     const int64_t blocks = chl_bits_blocks(binary);
@@ -38,9 +38,10 @@ static cut cut_of(const chl_nn_binary *binary) {
     if (is_convolution(binary)) {
         const int64_t block_words = chl_min(outputs, CHL_BITS_GROUP) * words * CHL_NN_BLOCK;
         const int64_t least = chl_ceil_div(ITEM_WORDS, block_words);
-        const int64_t even = blocks * chl_ceil_div(outputs, CHL_BITS_GROUP) / ENOUGH_ITEMS;
-        /* Each item gathers its own patches, which two blocks are enough to pay for. */
-        how.blocks = chl_min(blocks, chl_max(2, chl_max(least, even)));
+        /* Each item gathers its own patches, so pixels are the cheaper to share out. */
+        const int64_t wanted = threads > 1 ? WORKER_ITEMS * threads : 1;
+        const int64_t across = chl_ceil_div(wanted, chl_ceil_div(outputs, CHL_BITS_GROUP));
+        how.blocks = chl_min(blocks, chl_max(least, blocks / across));
         how.pixels = CHL_BITS_GROUP * chl_ceil_div(least, how.blocks);
     } else if (binary->kind == CHL_NN_BITS_POOL) {
         how.pixels = chl_ceil_div(ITEM_READS, words);
@@ -54,89 +55,86 @@ static cut cut_of(const chl_nn_binary *binary) {
     return how;
 }
 
-/* How far each word of a patch lies from its first, if all are inside the input. */
-static void list_offsets(const chl_nn_window *window, int64_t *offsets) {
-    const int64_t words = chl_bits_words(window->channels);
-    const chl_bits_place origin = {0};
-    for (int64_t z = 0; z < window->taps[0]; z++)
-        for (int64_t y = 0; y < window->taps[1]; y++)
-            for (int64_t x = 0; x < window->taps[2]; x++) {
-                const int64_t first = chl_bits_source(window, &origin, z, y, x) * words;
-                for (int64_t word = 0; word < words; word++)
-                    *offsets++ = first + word;
-            }
-}
-
-/* Lists the taps that are in the padding, and returns how many. */
-static int gather_border(const chl_nn_window *window, const chl_bits_place *place,
-                         const uint32_t *in, uint32_t *patch, int32_t *outside) {
-    const int64_t words = chl_bits_words(window->channels);
-    int count = 0;
-    int32_t tap = 0;
-    for (int64_t z = 0; z < window->taps[0]; z++)
-        for (int64_t y = 0; y < window->taps[1]; y++)
-            for (int64_t x = 0; x < window->taps[2]; x++, tap++) {
-                const int64_t pixel = chl_bits_source(window, place, z, y, x);
-                if (pixel < 0)
-                    outside[count++] = tap;
-                for (int64_t word = 0; word < words; word++)
-                    *patch++ = pixel < 0 ? 0 : in[pixel * words + word];
-            }
-    return count;
-}
-
-/* The patches of a group's pixels. Neighbours in a row are found by a step, without dividing. */
-static void gather(const chl_nn_window *window, const uint32_t *in, const int64_t *offsets,
-                   uint32_t *patches, int32_t *outside, chl_bits_group *group) {
-    const int64_t words = chl_bits_patch_words(window), taps = chl_bits_volume(window->taps);
-    const int64_t pixel_words = chl_bits_words(window->channels);
-    const int64_t last_corner = (window->out[2] - 1) * window->stride[2] - window->before[2];
-    chl_bits_place place = chl_bits_place_of(window, group->first);
-    for (int i = 0; i < group->count; i++) {
-        uint32_t *patch = patches + i * words;
-        if (chl_bits_is_inside(window, &place)) {
-            const uint32_t *corner = in + chl_bits_source(window, &place, 0, 0, 0) * pixel_words;
-            for (int64_t word = 0; word < words; word++)
-                patch[word] = corner[offsets[word]];
-        } else {
-            group->outside_counts[i] = gather_border(window, &place, in, patch, outside + i * taps);
-        }
-        if (place.corner[2] < last_corner)
-            place.corner[2] += window->stride[2];
-        else
-            place = chl_bits_place_of(window, group->first + i + 1);
+/* Runs are short, so that a call of memcpy would cost more than the copy. */
+CHL_INLINE void copy_words(uint8_t *to, const uint8_t *from, int64_t bytes) {
+    if (bytes < 16) {
+        memcpy(to, from, 4);
+        memcpy(to + bytes / 8 * 4, from + bytes / 8 * 4, 4);
+        memcpy(to + bytes - 4, from + bytes - 4, 4);
+        return;
     }
-    if (group->count % 2)
-        memset(patches + group->count * words, 0, (size_t)words * sizeof *patches);
+    for (int64_t at = 0; at < bytes; at += 16)
+        memcpy(to + chl_min(at, bytes - 16), from + chl_min(at, bytes - 16), 16);
 }
 
+/* One row of taps, from `tap` on, for the group's pixels [first, end). They are neighbours, and the
+ * first one's window starts at `x`. The input's `row` is NULL in the padding. */
+static void gather_row(const chl_nn_window *window, const uint8_t *row, int64_t x, int64_t tap,
+                       int first, int end, chl_bits_group *group) {
+    const int64_t bytes = 4 * chl_bits_words(window->channels), pitch = group->pitch;
+    const int64_t width = window->in[2], taps = window->taps[2], stride = window->stride[2];
+    const int64_t last_whole = row && window->dilation[2] == 1 ? width - taps : -1;
+    uint8_t *to = group->patches + first * pitch + tap * bytes;
+    for (int pixel = first; pixel < end; pixel++, x += stride, to += pitch) {
+        if (x >= 0 && x <= last_whole) {
+            copy_words(to, row + x * bytes, taps * bytes);
+            continue;
+        }
+        int32_t *outside = group->outside + pixel * chl_bits_volume(window->taps);
+        for (int64_t i = 0, at = x; i < taps; i++, at += window->dilation[2])
+            if (row && at >= 0 && at < width) {
+                copy_words(to + i * bytes, row + at * bytes, bytes);
+            } else {
+                memset(to + i * bytes, 0, (size_t)bytes);
+                outside[group->outside_counts[pixel]++] = (int32_t)(tap + i);
+            }
+    }
+}
+
+static void gather(const chl_nn_window *window, const uint8_t *in, chl_bits_group *group) {
+    const int64_t bytes = 4 * chl_bits_words(window->channels), *taps = window->taps;
+    for (int pixel = 0; pixel < group->count; pixel++)
+        memset(group->patches + (pixel + 1) * group->pitch - 8, 0, 8);
+    if (group->count % 2)
+        memset(group->patches + group->count * group->pitch, 0, (size_t)group->pitch);
+    for (int first = 0, end; first < group->count; first = end) {
+        const int64_t output = group->first + first;
+        end = (int)chl_min(group->count, first + window->out[2] - output % window->out[2]);
+        chl_bits_place place = chl_bits_place_of(window, output);
+        const int64_t x = place.corner[2];
+        place.corner[2] = 0;
+        for (int64_t z = 0; z < taps[0]; z++)
+            for (int64_t y = 0; y < taps[1]; y++) {
+                const int64_t row = chl_bits_source(window, &place, z, y, 0);
+                gather_row(window, row < 0 ? NULL : in + row * bytes, x,
+                           (z * taps[1] + y) * taps[2], first, end, group);
+            }
+    }
+}
+
+static int64_t pitch_of(const chl_nn_window *window) {
+    return 8 * chl_ceil_div(chl_bits_patch_words(window), 2);
+}
+
+/* The patches, their keys, and the lists of taps outside. */
 size_t chl_nn_binary_scratch_bytes(const chl_nn_layer *layer) {
     const chl_nn_window *window = &layer->binary->window;
-    if (!is_convolution(layer->binary))
-        return 0;
-    /* In the order in which `convolve` deals it out. */
-    const size_t words = (size_t)chl_bits_patch_words(window);
-    return CHL_BITS_GROUP * words * (4 * sizeof(uint16_t) + sizeof(uint32_t)) +
-           words * sizeof(int64_t) +
-           CHL_BITS_GROUP * (size_t)chl_bits_volume(window->taps) * sizeof(int32_t);
+    const int64_t each = 3 * pitch_of(window) + 4 * chl_bits_volume(window->taps);
+    return is_convolution(layer->binary) ? (size_t)(CHL_BITS_GROUP * each) : 0;
 }
 
-static void convolve(const work *job, int64_t first, int64_t end, int64_t block, void *scratch) {
+static void convolve(const work *job, int64_t first, int64_t end, int64_t block, uint8_t *scratch) {
     const chl_nn_binary *binary = job->layer->binary;
-    const int64_t words = chl_bits_patch_words(&binary->window);
+    const int64_t pitch = pitch_of(&binary->window);
     const int64_t end_block = chl_min(block + job->cut.blocks, chl_bits_blocks(binary));
-    uint16_t *keys = scratch;
-    uint32_t *patches = (uint32_t *)(keys + CHL_BITS_GROUP * 4 * words);
-    int64_t *offsets = (int64_t *)(patches + CHL_BITS_GROUP * words);
-    int32_t *outside = (int32_t *)(offsets + words);
-    list_offsets(&binary->window, offsets);
     for (; first < end; first += CHL_BITS_GROUP) {
         chl_bits_group group = {.first = first,
                                 .count = (int)chl_min(CHL_BITS_GROUP, end - first),
-                                .patches = patches,
-                                .outside = outside,
-                                .keys = keys};
-        gather(&binary->window, job->in[CHL_NN_INPUT], offsets, patches, outside, &group);
+                                .pitch = pitch,
+                                .patches = scratch,
+                                .keys = (uint16_t *)(scratch + CHL_BITS_GROUP * pitch),
+                                .outside = (int32_t *)(scratch + CHL_BITS_GROUP * pitch * 3)};
+        gather(&binary->window, job->in[CHL_NN_INPUT], &group);
         job->kernels->convolve(job->layer, job->in, &group, block, end_block, job->out);
     }
 }
@@ -160,10 +158,10 @@ static void run_item(const void *data, int64_t item, void *scratch) {
 void chl_nn_binary_run(const chl_nn_layer *layer, const void *const in[], void *out,
                        chl_context *context) {
     const work job = {layer, in, out, CHL_SIMD_VARIANT(chl_bits_kernels, layer->binary->simd),
-                      cut_of(layer->binary)};
+                      cut_of(layer->binary, context->device.threads)};
     chl_parallel_for(context, job.cut.items, run_item, &job);
 }
 
-int64_t chl_nn_binary_items(const chl_nn_layer *layer) {
-    return cut_of(layer->binary).items;
+int64_t chl_nn_binary_items(const chl_nn_layer *layer, int threads) {
+    return cut_of(layer->binary, threads).items;
 }

@@ -33,11 +33,22 @@ CHL_INLINE int64_t chl_bits_weights_at(const chl_nn_binary *binary, int64_t filt
     return filter / CHL_NN_BLOCK * CHL_NN_BLOCK * bytes + filter % CHL_NN_BLOCK;
 }
 
-/* The offset in the weights of the sum of a tap's signs, in bytes. */
+/* Likewise of its count of odd nibbles. */
+CHL_INLINE int64_t chl_bits_odd_at(const chl_nn_binary *binary, int64_t filter) {
+    return chl_bits_weights_at(binary, chl_bits_blocks(binary) * CHL_NN_BLOCK) + 4 * filter;
+}
+
+/* Likewise of the sum of a tap's signs. */
 CHL_INLINE int64_t chl_bits_tap_sum_at(const chl_nn_binary *binary, int64_t filter, int64_t tap) {
     const int64_t row = filter / CHL_NN_BLOCK * chl_bits_volume(binary->window.taps) + tap;
-    return chl_bits_weights_at(binary, chl_bits_blocks(binary) * CHL_NN_BLOCK) +
-           4 * (row * CHL_NN_BLOCK + filter % CHL_NN_BLOCK);
+    return chl_bits_odd_at(binary,
+                           (chl_bits_blocks(binary) + row) * CHL_NN_BLOCK + filter % CHL_NN_BLOCK);
+}
+
+/* The lowest bit of each nibble that has an odd number of set bits. */
+CHL_INLINE uint64_t chl_bits_odd_nibbles(uint64_t bits) {
+    bits ^= bits >> 2;
+    return (bits ^ bits >> 1) & 0x1111111111111111U;
 }
 
 /* An output pixel's window. */

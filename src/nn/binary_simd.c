@@ -51,14 +51,10 @@ static void pack(const chl_nn_binary *binary, const float *in, int64_t first, in
     }
 }
 
-/* Turns a pixel's counts into its sums of products. */
-CHL_INLINE void finish_sums(const chl_nn_binary *binary, const uint8_t *weights,
-                            const chl_bits_group *group, int pixel, int64_t filter,
-                            int32_t *restrict sums) {
+CHL_INLINE void undo_padding(const chl_nn_binary *binary, const uint8_t *weights,
+                             const chl_bits_group *group, int pixel, int64_t filter,
+                             int32_t *restrict sums) {
     const int64_t taps = chl_bits_volume(binary->window.taps);
-    const int32_t terms = (int32_t)(taps * binary->window.channels);
-    for (int i = 0; i < CHL_NN_BLOCK; i++)
-        sums[i] = terms - sums[i] - sums[i];
     for (int outside = 0; outside < group->outside_counts[pixel]; outside++) {
         const int32_t tap = group->outside[pixel * taps + outside];
         const int32_t *signs = (const void *)(weights + chl_bits_tap_sum_at(binary, filter, tap));
@@ -125,7 +121,7 @@ CHL_INLINE void move_tile(bool adds, float *restrict tile, const int64_t *places
 
 static void write_floats(const chl_nn_layer *layer, const void *const in[],
                          const chl_bits_group *group, int64_t filter, int filters,
-                         chl_bits_counts sums, float *out) {
+                         chl_bits_sums sums, float *out) {
     const chl_nn_binary_line *lines = (const chl_nn_binary_line *)in[CHL_NN_BIAS] + filter;
     const int64_t plane = chl_bits_volume(layer->binary->window.out);
     float tile[CHL_BITS_GROUP * CHL_NN_BLOCK] = {0};
@@ -141,20 +137,19 @@ static void write_floats(const chl_nn_layer *layer, const void *const in[],
     move_tile(false, tile, places, group->count, filters, plane, NULL, out);
 }
 
-static void convolve(const chl_nn_layer *layer, const void *const in[], const chl_bits_group *group,
+static void convolve(const chl_nn_layer *layer, const void *const in[], chl_bits_group *group,
                      int64_t first, int64_t end, void *out) {
     const chl_nn_binary *binary = layer->binary;
-    const int64_t bytes = 4 * chl_bits_patch_words(&binary->window);
     const int64_t words = chl_bits_words(binary->filters);
     const uint8_t *weights = in[CHL_NN_WEIGHTS];
-    chl_bits_prepare(group, bytes);
+    chl_bits_prepare(group);
     for (int64_t filter = first * CHL_NN_BLOCK; filter < end * CHL_NN_BLOCK;
          filter += CHL_NN_BLOCK) {
         const int filters = (int)chl_min(CHL_NN_BLOCK, binary->filters - filter);
-        _Alignas(64) chl_bits_counts sums;
-        chl_bits_count(group, bytes, weights + chl_bits_weights_at(binary, filter), filters, sums);
+        _Alignas(64) chl_bits_sums sums;
+        chl_bits_sum(binary, weights, group, filter, sums);
         for (int pixel = 0; pixel < group->count; pixel++)
-            finish_sums(binary, weights, group, pixel, filter, sums[pixel]);
+            undo_padding(binary, weights, group, pixel, filter, sums[pixel]);
         if (binary->kind == CHL_NN_BITS_TO_FLOATS) {
             write_floats(layer, in, group, filter, filters, sums, out);
             continue;

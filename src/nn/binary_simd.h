@@ -4,16 +4,19 @@
 
 #include "nn/binary_index.h"
 
-enum { CHL_BITS_GROUP = 8 }; /* output pixels that share each load of weights */
+enum { CHL_BITS_GROUP = 16 }; /* output pixels that share each load of weights */
 
 /* Some pixels of a convolution's output, and what they read. */
 typedef struct chl_bits_group {
     int64_t first;
     int count;
-    const uint32_t *patches; /* [CHL_BITS_GROUP][words of a patch], in pairs that are both set */
-    const int32_t *outside;  /* [count][taps]: the taps in the padding come first */
+    int64_t pitch;    /* of the patches in bytes, a multiple of 8 that zeros fill */
+    uint8_t *patches; /* with one of zeros to make their number even */
+    int32_t *outside; /* [count][taps]: lists of the taps that are in the padding */
     int outside_counts[CHL_BITS_GROUP];
-    uint16_t *keys; /* room for one for each byte of the patches */
+    /* The kernel's own: */
+    uint16_t *keys; /* one for each byte of the patches */
+    int32_t odd[CHL_BITS_GROUP];
 } chl_bits_group;
 
 typedef struct chl_bits_kernels {
@@ -21,7 +24,7 @@ typedef struct chl_bits_kernels {
     void (*pack)(const chl_nn_binary *binary, const float *in, int64_t first, int64_t end,
                  uint32_t *out);
     /* The blocks of filters [first, end). */
-    void (*convolve)(const chl_nn_layer *layer, const void *const in[], const chl_bits_group *group,
+    void (*convolve)(const chl_nn_layer *layer, const void *const in[], chl_bits_group *group,
                      int64_t first, int64_t end, void *out);
 } chl_bits_kernels;
 
