@@ -20,6 +20,7 @@ enum { LONGEST_RUN = 8 }; /* of poolings, or of maps, that is followed back */
 typedef struct fact {
     int readers, writers;
     const chl_nn_layer *writer; /* the last, as it is now */
+    const chl_nn_layer *packing; /* the last layer that packs it, or NULL */
     float magnitude;            /* a, if every element is +-a for an a > 0; or else 0 */
 } fact;
 
@@ -81,14 +82,17 @@ static bool is_max_pooling(const chl_nn_layer *layer) {
     if (!layer || layer->kind != CHL_LAYER_POOLING || layer->pooling.mean)
         return false;
     const chl_nn_window *window = &layer->pooling.window;
-    for (int axis = 0; axis < CHL_NN_AXES; axis++)
-        for (int64_t out = 0; out < window->out[axis]; out++) {
-            const int64_t corner = out * window->stride[axis] - window->before[axis];
-            const int64_t tap = chl_ceil_div(chl_max(-corner, 0), window->dilation[axis]);
-            if (tap >= window->taps[axis] ||
-                corner + tap * window->dilation[axis] >= window->in[axis])
+    for (int axis = 0; axis < CHL_NN_AXES; axis++) {
+        const int64_t stride = window->stride[axis], dilation = window->dilation[axis];
+        const int64_t last = (window->out[axis] - 1) * stride - window->before[axis];
+        if (last >= window->in[axis])
+            return false;
+        for (int64_t corner = -window->before[axis]; corner < 0 && corner <= last; corner += stride) {
+            const int64_t tap = chl_ceil_div(-corner, dilation);
+            if (tap >= window->taps[axis] || corner + tap * dilation >= window->in[axis])
                 return false;
         }
+    }
     return true;
 }
 
@@ -274,15 +278,13 @@ static chl_status append_packing(packer *self, const chl_nn_layer *reader, int v
         chl_bits_map_input(self->network, sign) != CHL_NN_NONE)
         value = sign->in[0];
     const layout in = input_of(reader);
-    for (*source = self->layers; *source < self->layers + self->count; ++*source) {
-        const chl_nn_binary *other = (*source)->kind == CHL_LAYER_BINARY ? (*source)->binary : NULL;
-        if (other && other->kind == CHL_NN_BITS_PACK && (*source)->in[0] == value &&
-            is_same(in, output_of(&other->window, other->filters)))
-            return CHL_OK;
-    }
-    /* Not found, so `source` is where the next layer goes. */
-    return append(self, helper_of(reader, "BinaryPack", in, value),
-                  (chl_nn_binary){CHL_NN_BITS_PACK, window_over(in, 1), .filters = in.channels});
+    *source = self->facts[value].packing;
+    if (*source && is_same(in, output_of(&(*source)->binary->window, (*source)->binary->filters)))
+        return CHL_OK;
+    CHL_TRY(append(self, helper_of(reader, "BinaryPack", in, value),
+                   (chl_nn_binary){CHL_NN_BITS_PACK, window_over(in, 1), .filters = in.channels}));
+    *source = self->facts[value].packing = newest(self);
+    return CHL_OK;
 }
 
 /* Whether the layer's shape and weights allow it to be binary. */

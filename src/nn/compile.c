@@ -1,4 +1,5 @@
 #include "core/memory.h"
+#include "nn/binary.h"
 #include "nn/lower.h"
 
 #include <string.h>
@@ -161,6 +162,8 @@ static chl_status run_passes(chl_nn_compiler *c) {
     CHL_TRY(chl_nn_remove_dead(c));
     if (!request->unfused)
         CHL_TRY(chl_nn_fuse(c));
+    if (!request->unpacked)
+        CHL_TRY(chl_nn_binary_pack(c->network, c->error));
     CHL_TRY(chl_nn_remove_dead(c));
     return chl_nn_place_values(c);
 }
