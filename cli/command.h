@@ -25,6 +25,7 @@ extern const command calibrate_command;
 extern const command convert_command;
 extern const command geocode_command;
 extern const command focus_command;
+extern const command infer_command;
 extern const command info_command;
 extern const command init_command;
 extern const command quality_command;

@@ -48,6 +48,8 @@ typedef struct chl_layout {
     bool live;            /* the world outside sets its pace, so the runtime does not */
     int64_t max_marks;    /* in one frame */
     int32_t lent_buffers; /* how many of its own it hands out, in place of filling the runtime's */
+    /* With a region: its frames have fewer rows than the hop, and `prepare` numbers them. */
+    bool decimates;
 } chl_layout;
 
 /* Only `create`, and `execute` or `read`, are needed. */

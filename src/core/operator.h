@@ -11,6 +11,9 @@ struct chl_results {
     struct json_t *sums;       /* each count as [count], and ratio as [part, whole]; may be NULL */
 };
 
+/* An object under `key`, for counts whose names come from users. */
+chl_results chl_results_group(chl_results *results, const char *key);
+
 /* The commonest ports. */
 #define CHL_SOURCE_PORTS .outputs = "out"
 #define CHL_FILTER_PORTS .inputs = "in", .outputs = "out"

@@ -31,6 +31,14 @@ void chl_results_ratio(chl_results *results, const char *key, double part, doubl
         put(&(chl_results){.object = results->sums}, key, json_pack("[f,f]", part, whole));
 }
 
+chl_results chl_results_group(chl_results *results, const char *key) {
+    put(results, key, json_object());
+    if (results->sums)
+        put(&(chl_results){.object = results->sums}, key, json_object());
+    return (chl_results){json_object_get(results->object, key), results->report,
+                         json_object_get(results->sums, key)};
+}
+
 double chl_port_radar(const chl_port *port, const char *key) {
     const json_t *value = json_object_get(json_object_get(port->description, "radar"), key);
     return json_is_number(value) ? json_number_value(value) : NAN;

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* A quoted name, a sign, 19 digits, a point, 12 decimals and the punctuation fit. */
-enum { FIELD_BYTES = 88 };
+enum { FIELD_BYTES = 88, MAX_TEXT = 4096 };
 
 static char *put_digits(char *at, uint64_t number, int least) {
     char digits[20];
@@ -83,6 +83,71 @@ chl_status chl_csv_writer_add(chl_csv_writer *writer, const double *values, chl_
                               writer->json, values);
     writer->held = (size_t)(at - writer->buffer);
     return CHL_OK;
+}
+
+/* A spreadsheet would run text that starts like a formula, unless an apostrophe comes first. */
+static char *put_text(char *at, const char *text, bool json) {
+    double number;
+    const bool formula =
+        !json && *text && strchr("=+-@", *text) && !chl_text_to_real(text, &number);
+    const bool quoted = json || formula || strpbrk(text, ",;\"");
+    at = stpcpy(at, formula ? "\"'" : quoted ? "\"" : "");
+    for (size_t i = 0; text[i] && i < MAX_TEXT; i++) {
+        if (text[i] == '"' || (json && text[i] == '\\'))
+            *at++ = json ? '\\' : '"';
+        *at++ = text[i];
+    }
+    return stpcpy(at, quoted ? "\"" : "");
+}
+
+/* Makes room for a field, and gives the place of its value. Only a line that is longer than the
+ * buffer goes out in parts. */
+static chl_status begin_field(chl_csv_writer *writer, const char *name, char **at,
+                              chl_error *error) {
+    const size_t most = sizeof writer->buffer - 4 * MAX_TEXT - FIELD_BYTES;
+    if (writer->begun > most) {
+        writer->held += writer->begun;
+        writer->begun = 0;
+    }
+    const size_t whole = writer->held;
+    if (whole + writer->begun > most) {
+        CHL_TRY(chl_csv_writer_flush(writer, error));
+        memmove(writer->buffer, writer->buffer + whole, writer->begun);
+    }
+    *at = stpcpy(writer->buffer + writer->held + writer->begun, writer->in_line ? ","
+                                                                : writer->json  ? "{"
+                                                                                : "");
+    if (writer->json)
+        *at = stpcpy(put_text(*at, name, true), ":");
+    writer->in_line = true;
+    return CHL_OK;
+}
+
+chl_status chl_csv_writer_number(chl_csv_writer *writer, const char *name, double value,
+                                 int decimals, chl_error *error) {
+    char *at;
+    CHL_TRY(begin_field(writer, name, &at, error));
+    at = writer->json && !(fabs(value) < 0x1p63) ? stpcpy(at, "null")
+                                                 : put_number(at, value, decimals);
+    writer->begun = (size_t)(at - writer->buffer) - writer->held;
+    return CHL_OK;
+}
+
+chl_status chl_csv_writer_text(chl_csv_writer *writer, const char *name, const char *text,
+                               chl_error *error) {
+    char *at;
+    CHL_TRY(begin_field(writer, name, &at, error));
+    at = text ? put_text(at, text, writer->json) : stpcpy(at, writer->json ? "null" : "");
+    writer->begun = (size_t)(at - writer->buffer) - writer->held;
+    return CHL_OK;
+}
+
+void chl_csv_writer_end_line(chl_csv_writer *writer) {
+    const char *at =
+        stpcpy(writer->buffer + writer->held + writer->begun, writer->json ? "}\n" : "\n");
+    writer->held = (size_t)(at - writer->buffer);
+    writer->begun = 0;
+    writer->in_line = false;
 }
 
 chl_status chl_csv_writer_flush(chl_csv_writer *writer, chl_error *error) {

@@ -16,6 +16,8 @@ typedef struct chl_csv_writer {
     const chl_csv_column *columns;
     int column_count;
     size_t held;
+    size_t begun; /* bytes after those, of a line that is being added field by field */
+    bool in_line;
     char buffer[1 << 16]; /* whole lines only, so that a live file ends with one */
 } chl_csv_writer;
 
@@ -26,6 +28,14 @@ chl_status chl_csv_writer_open(chl_csv_writer *writer, const char *path, bool li
 
 /* Adds a line with a value for each column. NAN leaves its field empty, or null. */
 chl_status chl_csv_writer_add(chl_csv_writer *writer, const double *values, chl_error *error);
+
+/* For a writer without columns: adds the next field of a line. Its name and its text may be any
+ * printable UTF-8 of up to 4 KiB, and NULL is an empty text. */
+chl_status chl_csv_writer_number(chl_csv_writer *writer, const char *name, double value,
+                                 int decimals, chl_error *error);
+chl_status chl_csv_writer_text(chl_csv_writer *writer, const char *name, const char *text,
+                               chl_error *error);
+void chl_csv_writer_end_line(chl_csv_writer *writer);
 
 chl_status chl_csv_writer_flush(chl_csv_writer *writer, chl_error *error);
 

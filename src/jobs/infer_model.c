@@ -14,14 +14,12 @@ const chl_option chl_infer_model_options[] = {
     {CHL_OPTION(chl_infer_model_config, batch, INTEGER),
      "how many inputs run at once, if the model leaves its first size free; 0 chooses",
      .fallback = "0", .max = CHL_NN_MAX_ELEMENTS},
-    {CHL_OPTION(chl_infer_model_config, precision, CHOICE),
-     "of a GPU's convolutions and products; tf32 rounds their operands to 11 bits",
+    {CHL_OPTION(chl_infer_model_config, precision, CHOICE), CHL_INFER_PRECISION_HELP,
      .choices = CHL_NN_PRECISIONS, .fallback = "fp32"},
     {0},
 };
 
-/* Takes 1,3,8 and 1x3x8, and what Python prints for a list or a tuple. */
-static chl_status parse_shape(const char *text, chl_nn_shape *shape, chl_error *error) {
+chl_status chl_infer_shape_parse(const char *text, chl_nn_shape *shape, chl_error *error) {
     *shape = (chl_nn_shape){0};
     const char *at = text + strspn(text, " [(");
     while (*at >= '0' && *at <= '9' && shape->rank < CHL_NN_MAX_RANK) {
@@ -31,7 +29,7 @@ static chl_status parse_shape(const char *text, chl_nn_shape *shape, chl_error *
     }
     if (at[strspn(at, " ])")] || !chl_nn_shape_is_within_limit(shape))
         return chl_fail(error, CHL_INVALID,
-                        "--shape: expected up to %d sizes such as 1,3,224,224, of 2^30 elements at "
+                        "expected up to %d sizes such as 1,3,224,224, of 2^30 elements at "
                         "most, found %.80s",
                         CHL_NN_MAX_RANK, text);
     return CHL_OK;
@@ -40,9 +38,11 @@ static chl_status parse_shape(const char *text, chl_nn_shape *shape, chl_error *
 chl_status chl_infer_model_request(const chl_infer_model_config *config, const chl_nn_model *model,
                                    chl_network_request *request, chl_error *error) {
     *request = (chl_network_request){0};
-    if (config->shape)
-        return parse_shape(config->shape, &request->input, error);
-    if (!model->input_count)
+    if (config->shape && chl_infer_shape_parse(config->shape, &request->input, error) != CHL_OK) {
+        chl_error_prefix(error, "--shape");
+        return CHL_INVALID;
+    }
+    if (config->shape || !model->input_count)
         return CHL_OK;
     const chl_nn_terminal *input = &model->inputs[0];
     chl_nn_shape *shape = &request->input;

@@ -13,6 +13,14 @@ typedef struct chl_infer_model_config {
 
 extern const chl_option chl_infer_model_options[];
 
+/* The stage has these options too. */
+#define CHL_INFER_PRECISION_HELP                                                                   \
+    "of a GPU's convolutions and products; tf32 rounds their operands to 11 bits"
+#define CHL_INFER_OUTPUT_HELP "any tensor of the model to give, in place of its first output"
+
+/* Takes 1,3,8 and 1x3x8, and what Python prints for a list or a tuple. */
+chl_status chl_infer_shape_parse(const char *text, chl_nn_shape *shape, chl_error *error);
+
 /* A request for the first output. Its input is `shape`, or else the model's own, where a free first
  * size is `batch` or 1. */
 chl_status chl_infer_model_request(const chl_infer_model_config *config, const chl_nn_model *model,

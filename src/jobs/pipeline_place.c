@@ -96,6 +96,13 @@ static chl_status place_here(chl_pipeline *self, const char *own, chl_stage *sta
         CHL_TRY(open_gpu(self, name, &device, error));
     self->sought_gpu = true;
     stage->on_gpu = device.gpu;
+    /* A back end may need a module of its own, which can be missing. */
+    const chl_backend *backend;
+    chl_error reason;
+    if (stage->on_gpu && automatic && stage->op->cuda(&backend, &reason) != CHL_OK) {
+        chl_warn(self->report, "%s runs on the CPU: %s", stage->name, reason.message);
+        stage->on_gpu = false;
+    }
     return CHL_OK;
 }
 

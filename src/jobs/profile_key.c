@@ -56,7 +56,7 @@ static bool is_idle_option(const chl_step *step, const char *name) {
 
 /* A sum, so that their order does not matter; nor does spelling out a default. */
 static uint64_t digest_options(const chl_member *member, const chl_step *step) {
-    uint64_t sum = 0;
+    uint64_t sum = member->type.checksum ? member->type.checksum(member->config) : 0;
     for (const chl_setting *at = member->options->first; at; at = at->next) {
         const chl_option *option = chl_tables_find(member->type.tables, at->name);
         if (!option || !*at->value || is_idle_option(step, option->name))

@@ -11,6 +11,7 @@ extern const chl_job chl_calibrate_job;
 extern const chl_job chl_convert_job;
 extern const chl_job chl_geocode_job;
 extern const chl_job chl_focus_job;
+extern const chl_job chl_infer_job;
 extern const chl_job chl_info_job;
 extern const chl_job chl_init_job;
 extern const chl_job chl_quality_job;

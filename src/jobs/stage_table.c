@@ -1,12 +1,14 @@
-/* The table stage: lists, such as points or tracks, to CSV or JSON Lines with a line for each item.
- */
+/* The table stage: lists, such as points or tracks, to CSV or JSON Lines with a line for each item;
+ * or a network's labelled scores, with a line for each row. */
 #include "chirpline/lists.h"
 #include "core/memory.h"
 #include "core/text.h"
 #include "device/context.h"
 #include "io/csv_writer.h"
+#include "jobs/infer_labels.h"
 #include "jobs/stage_type.h"
 #include "stream/graph.h"
+#include "stream/port.h"
 
 #include <errno.h>
 #include <math.h>
@@ -27,7 +29,8 @@ static const chl_option options[] = {
 typedef struct table_plan {
     const char *path;
     bool json;
-    chl_grid grid;
+    chl_port in;
+    const json_t *labels; /* NULL for lists */
     int count;
     chl_name names[MAX_COLUMNS];
     int places[MAX_COLUMNS]; /* in an item */
@@ -62,9 +65,13 @@ static chl_status plan_table(const void *configured, const chl_port *in, void *p
                              chl_layout *layout, chl_error *error) {
     table_plan *plan = planned;
     const char *path = plan->path = ((const config *)configured)->output;
-    if (in->fields[CHL_FIELD_COUNT].type != CHL_I32 || in->fields->type != CHL_F64 || !in->columns)
-        return chl_fail(error, CHL_INVALID,
-                        "expected lists, such as points or tracks; `write` takes arrays");
+    plan->labels = chl_labels_of(in);
+    if (!plan->labels && (in->fields[CHL_FIELD_COUNT].type != CHL_I32 ||
+                          in->fields->type != CHL_F64 || !in->columns))
+        return chl_fail(
+            error, CHL_INVALID,
+            "expected lists, such as points or tracks, or the scores of an infer stage with "
+            "`labels`; `write` takes arrays");
     plan->json = !strcmp(path, "-") || chl_text_ends_with(path, ".jsonl") ||
                  chl_text_ends_with(path, ".ndjson");
     if (!plan->json && !chl_text_ends_with(path, ".csv") && strncmp(path, "/dev/", 5) != 0)
@@ -72,9 +79,10 @@ static chl_status plan_table(const void *configured, const chl_port *in, void *p
                         "%.400s: expected an output that ends in .csv or .jsonl, or - for JSON "
                         "Lines on standard output",
                         path);
-    plan->grid = in->grid;
+    plan->in = *in;
     layout->state_bytes = sizeof(table);
-    return take_columns(in, plan, error);
+    return plan->labels ? chl_labels_check_columns(plan->labels, error)
+                        : take_columns(in, plan, error);
 }
 
 static int decimals_of(const char *name) {
@@ -95,15 +103,28 @@ static chl_status create(const void *planned, chl_context *context, void **state
         self->columns[LEADING + i] =
             (chl_csv_column){plan->names[i].text, decimals_of(plan->names[i].text)};
     self->writer.json = plan->json;
-    return chl_csv_writer_open(&self->writer, plan->path, context->paced, self->columns,
-                               LEADING + plan->count, error);
+    CHL_TRY(chl_csv_writer_open(&self->writer, plan->path, context->paced, self->columns,
+                                plan->labels ? 0 : LEADING + plan->count, error));
+    return plan->labels ? chl_labels_write_header(&self->writer, plan->labels, error) : CHL_OK;
+}
+
+static chl_status add_scores(table *self, const chl_frame *in, chl_error *error) {
+    const chl_port *port = &self->plan->in;
+    for (int64_t row = 0; row < chl_rows_of(in); row++, self->frames++, self->items++) {
+        const int64_t number = in->first_row + row;
+        const double time_s =
+            port->grid.time_step_s > 0 ? chl_port_time_s(port, number) : in->time_s;
+        CHL_TRY(chl_labels_write_line(&self->writer, self->plan->labels, number, time_s,
+                                      chl_array_row(in->fields, row), error));
+    }
+    return CHL_OK;
 }
 
 static chl_status add_lines(table *self, const chl_frame *in, chl_error *error) {
     const table_plan *plan = self->plan;
     for (int64_t row = 0; row < chl_rows_of(in); row++) {
-        double values[LEADING + MAX_COLUMNS] = {(double)(in->first_row + row),
-                                                in->time_s + (double)row * plan->grid.time_step_s};
+        double values[LEADING + MAX_COLUMNS] = {
+            (double)(in->first_row + row), in->time_s + (double)row * plan->in.grid.time_step_s};
         const double *item = chl_list_items(in, row);
         const int64_t length = chl_list_length(in, row);
         for (int64_t i = 0; i < length; i++, item += in->fields->columns) {
@@ -114,7 +135,7 @@ static chl_status add_lines(table *self, const chl_frame *in, chl_error *error) 
         self->items += length;
         self->frames++;
     }
-    return self->writer.file.direct ? chl_csv_writer_flush(&self->writer, error) : CHL_OK;
+    return CHL_OK;
 }
 
 static chl_status execute(void *state, chl_context *context, const chl_frame *in,
@@ -125,7 +146,10 @@ static chl_status execute(void *state, chl_context *context, const chl_frame *in
     if (self->abandoned || in->sequence < 0 || in->first_row < self->next_row)
         return CHL_OK;
     self->next_row = in->first_row + chl_rows_of(in);
-    const chl_status status = add_lines(self, in, error);
+    chl_status status =
+        self->plan->labels ? add_scores(self, in, error) : add_lines(self, in, error);
+    if (status == CHL_OK && self->writer.file.direct)
+        status = chl_csv_writer_flush(&self->writer, error);
     if (status == CHL_OK || errno != EPIPE)
         return status;
     self->abandoned = true;
@@ -160,7 +184,7 @@ static const chl_backend cpu = {
 static const chl_operator op = {
     CHL_OPERATOR("table"),
     CHL_SINK_PORTS,
-    .summary = "write points, tracks or any other lists, with a line for each item",
+    .summary = "write points, tracks, other lists or labelled scores, with a line for each",
     .blocking = true,
     .options = options,
     .config_bytes = sizeof(config),

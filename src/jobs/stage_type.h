@@ -20,6 +20,8 @@ typedef struct chl_stage_type {
     void (*close)(void *config); /* optional; called even if `open` failed */
     /* Optional: further files that it reads, as the `path` of each setting. */
     const chl_options *(*inputs)(const void *config);
+    /* Optional: of the contents of files that set its cost, for the keys of saved profiles. */
+    uint64_t (*checksum)(const void *config);
 } chl_stage_type;
 
 /* Refuses a name that could not stand as it is in a link, a DOT file or a trace. */

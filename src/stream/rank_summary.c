@@ -74,13 +74,30 @@ static void merge_result(const chl_courier *self, const chl_step *first, const c
     json_decref(each);
 }
 
+static void merge_group(const chl_courier *self, const chl_step *first, const char *key,
+                        chl_results *merged) {
+    chl_results group = chl_results_group(merged, key);
+    const char *name;
+    json_t *sum;
+    for (const chl_step *step = first; step < first + first->replicas; step++)
+        json_object_foreach(json_object_get(reported(self, "sums", step), key), name, sum) {
+            chl_results_count(&group, name,
+                              json_number_value(json_object_get(group.object, name)) +
+                                  json_number_value(json_array_get(sum, 0)));
+        }
+}
+
 static json_t *merge_results(const chl_courier *self, const chl_step *first) {
     chl_results merged = {.object = json_object()};
     const char *key;
     json_t *value;
     for (const chl_step *step = first; step < first + first->replicas; step++)
         json_object_foreach(reported(self, "results", step), key, value) {
-            if (!json_object_get(merged.object, key))
+            if (json_object_get(merged.object, key))
+                continue;
+            if (json_is_object(json_object_get(reported(self, "sums", step), key)))
+                merge_group(self, first, key, &merged);
+            else
                 merge_result(self, first, key, &merged);
         }
     return merged.object;

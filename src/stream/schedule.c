@@ -105,7 +105,7 @@ static chl_status check_region(const chl_step *step, chl_error *error) {
                         "its region needs a hop of 1 or more, and sizes of 0 to 2^40");
     for (const chl_port *port = step->layout.out; port < step->layout.out + step->output_count;
          port++)
-        if (chl_capacity_of(port) < chl_min(region.hop, port->length))
+        if (!step->layout.decimates && chl_capacity_of(port) < chl_min(region.hop, port->length))
             return chl_fail(error, CHL_INVALID,
                             "its frames hold %ld rows, which is less than its region's hop of %ld",
                             (long)chl_capacity_of(port), (long)region.hop);
@@ -163,7 +163,7 @@ static chl_status join_inputs(chl_schedule *schedule, chl_step *step, chl_error 
         link->lag = (int)fmin(ceil(lag_s / lead->period_s - 1e-9), CHL_MAX_DEPTH);
         link->edge.depth += link->lag;
     }
-    const int64_t hop = step->layout.region.hop;
+    const int64_t hop = step->layout.decimates ? 0 : step->layout.region.hop;
     for (chl_port *out = step->layout.out; out < step->layout.out + step->output_count; out++) {
         out->batch = lead->batch;
         out->period_s = lead->period_s;
