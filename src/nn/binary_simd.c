@@ -51,16 +51,17 @@ static void pack(const chl_nn_binary *binary, const float *in, int64_t first, in
     }
 }
 
-CHL_INLINE void undo_padding(const chl_nn_binary *binary, const uint8_t *weights,
-                             const chl_bits_group *group, int pixel, int64_t filter,
-                             int32_t *restrict sums) {
+static void undo_padding(const chl_nn_binary *binary, const uint8_t *weights,
+                         const chl_bits_group *group, int64_t filter, chl_bits_sums sums) {
     const int64_t taps = chl_bits_volume(binary->window.taps);
-    for (int outside = 0; outside < group->outside_counts[pixel]; outside++) {
-        const int32_t tap = group->outside[pixel * taps + outside];
-        const int32_t *signs = (const void *)(weights + chl_bits_tap_sum_at(binary, filter, tap));
-        for (int i = 0; i < CHL_NN_BLOCK; i++)
-            sums[i] += signs[i];
-    }
+    const int32_t *tap_sums = (const void *)(weights + chl_bits_tap_sum_at(binary, filter, 0));
+    for (int pixel = 0; pixel < group->count; pixel++)
+        for (int outside = 0; outside < group->outside_counts[pixel]; outside++) {
+            const int64_t tap = group->outside[pixel * taps + outside];
+#pragma omp simd
+            for (int i = 0; i < CHL_NN_BLOCK; i++)
+                sums[pixel][i] += tap_sums[tap * CHL_NN_BLOCK + i];
+        }
 }
 
 /* A word of the bits of sums[i] >= thresholds[i]. */
@@ -148,8 +149,7 @@ static void convolve(const chl_nn_layer *layer, const void *const in[], chl_bits
         const int filters = (int)chl_min(CHL_NN_BLOCK, binary->filters - filter);
         _Alignas(64) chl_bits_sums sums;
         chl_bits_sum(binary, weights, group, filter, sums);
-        for (int pixel = 0; pixel < group->count; pixel++)
-            undo_padding(binary, weights, group, pixel, filter, sums[pixel]);
+        undo_padding(binary, weights, group, filter, sums);
         if (binary->kind == CHL_NN_BITS_TO_FLOATS) {
             write_floats(layer, in, group, filter, filters, sums, out);
             continue;
