@@ -162,6 +162,6 @@ void chl_nn_binary_run(const chl_nn_layer *layer, const void *const in[], void *
     chl_parallel_for(context, job.cut.items, run_item, &job);
 }
 
-int64_t chl_nn_binary_items(const chl_nn_layer *layer) {
-    return cut_of(layer->binary, 1).items;
+int64_t chl_nn_binary_items(const chl_nn_layer *layer, int threads) {
+    return cut_of(layer->binary, threads).items;
 }

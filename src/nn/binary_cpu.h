@@ -13,6 +13,6 @@ void chl_nn_binary_run(const chl_nn_layer *layer, const void *const in[], void *
 size_t chl_nn_binary_scratch_bytes(const chl_nn_layer *layer);
 
 /* Of the layer's one loop. */
-int64_t chl_nn_binary_items(const chl_nn_layer *layer);
+int64_t chl_nn_binary_items(const chl_nn_layer *layer, int threads);
 
 #endif

@@ -41,7 +41,7 @@ static chl_nn_step plan(const chl_nn_layer *layer, int workers) {
     return (chl_nn_step){
         .layer = layer,
         .method = "popcount",
-        .items = chl_nn_binary_items(layer),
+        .items = chl_nn_binary_items(layer, workers),
         .cost = INFINITY,
         .scratch_floats = chl_ceil_div((int64_t)chl_nn_binary_scratch_bytes(layer), sizeof(float))};
 }
