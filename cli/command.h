@@ -24,6 +24,7 @@ extern const command score_command;
 extern const command calibrate_command;
 extern const command convert_command;
 extern const command geocode_command;
+extern const command prune_command;
 extern const command focus_command;
 extern const command infer_command;
 extern const command info_command;

@@ -27,6 +27,7 @@ static const command *const commands[] = {
     &timing_tasks_command,   &energy_measure_command,
     &energy_predict_command, &energy_calibrate_command,
     &energy_clocks_command,  &infer_command,
+    &prune_command,
 };
 
 double number_at(const json_t *object, const char *key) {

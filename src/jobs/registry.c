@@ -16,6 +16,7 @@ static const chl_job *const jobs[] = {
     &chl_timing_tasks_job,   &chl_energy_measure_job,
     &chl_energy_predict_job, &chl_energy_calibrate_job,
     &chl_energy_clocks_job,  &chl_infer_job,
+    &chl_prune_job,
 };
 
 chl_status chl_registry_job(const char *name, const chl_job **job, chl_error *error) {

@@ -10,6 +10,7 @@ extern const chl_job chl_score_job;
 extern const chl_job chl_calibrate_job;
 extern const chl_job chl_convert_job;
 extern const chl_job chl_geocode_job;
+extern const chl_job chl_prune_job;
 extern const chl_job chl_focus_job;
 extern const chl_job chl_infer_job;
 extern const chl_job chl_info_job;

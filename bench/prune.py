@@ -1,0 +1,109 @@
+#!/usr/bin/env python3
+"""Checks `chirpline prune` on ResNet-18 and a MobileNet-style network, with random weights.
+
+Each is pruned to a share of its 99.9% latency. The result is then measured anew by `infer
+--profile`, in other processes and in turn with the model that is pruned uniformly to as many
+operations. It must be within 5% of the prediction, and faster than the uniform one. Exits 3 if not.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.append(str(ROOT / "tests" / "cli"))
+
+import networks  # type: ignore[import-not-found]  # noqa: E402
+
+TOLERANCE = 0.05
+NETWORKS = {
+    "resnet18": networks.resnet18,
+    "mobilenet": lambda: networks.mobilenet(224, (32, 48, 80, 160), 1000),
+}
+
+
+def chirpline(args: argparse.Namespace, *words: Any) -> Any:
+    shared = ["--device", args.device, "--threads", args.threads, "--precision", args.precision]
+    line = [args.command, *words, *shared, "--batch", args.batch, "--json"]
+    done = subprocess.run(list(map(str, line)), capture_output=True, text=True, check=False)
+    if done.returncode not in (0, 3):
+        sys.exit(done.stderr)
+    print(done.stderr if words[0] == "prune" else "", end="", file=sys.stderr)
+    return json.loads(done.stdout)
+
+
+def measure(args: argparse.Namespace, *models: Path) -> list[dict[str, float]]:
+    """The middle one of each model's rounds."""
+    rounds = [
+        [chirpline(args, "infer", model, "--profile")["latency_s"] for model in models]
+        for _ in range(args.rounds)
+    ]
+    return [
+        {key: statistics.median(each[key] for each in own) for key in ("median", "p999")}
+        for own in zip(*rounds, strict=True)
+    ]
+
+
+def print_row(name: str, latency: dict[str, float], model: Any = None) -> None:
+    work = f" {model['operations']:11.4g} {model['importance_kept']:6.1%}" if model else ""
+    print(f"  {name:20} {1e3 * latency['median']:9.4f} {1e3 * latency['p999']:9.4f}{work}")
+
+
+def check(args: argparse.Namespace, name: str, folder: Path) -> bool:
+    model = networks.save(NETWORKS[name](), folder / f"{name}.onnx")
+    small, even = folder / f"{name}-pruned.onnx", folder / f"{name}-uniform.onnx"
+    (original,) = measure(args, model)
+    deadline_s, start = args.share * original["p999"], time.monotonic()
+    goal = "--deadline-s", deadline_s, "--limit-s", args.limit_s
+    result = chirpline(args, "prune", model, *goal, "-o", small, "--uniform-output", even)
+    print(
+        f"{name} on {result['device_description']}: {1e3 * deadline_s:.4f} ms is "
+        f"{result['verdict']}, after {result['probes']} probes and {result['attempts']} "
+        f"measurements in {time.monotonic() - start:.0f} s"
+    )
+    if not result["output"] or result["unchanged"]:
+        print("  nothing was pruned: the machine's stalls outweigh the network")
+        return False
+    for key in ("before", "after", "uniform"):
+        print(f"  {key:8}", *(f"{g[key]:4}" for g in result["groups"] if not g["frozen"]))
+    pruned, uniform = measure(args, small, even)
+    print(f"  {'':20} {'median ms':>9} {'99.9% ms':>9} {'operations':>11} {'kept':>6}")
+    print_row("original", original, result["original"])
+    print_row("predicted", result["predicted_s"])
+    print_row("as prune measured", result["pruned"]["latency_s"])
+    print_row("pruned", pruned, result["pruned"])
+    print_row("uniform", uniform, result["uniform"])
+    miss = {key: pruned[key] / result["predicted_s"][key] - 1 for key in pruned}
+    ratio = pruned["median"] / uniform["median"]
+    print(f"  against the prediction: median {miss['median']:+.1%}, 99.9% {miss['p999']:+.1%}")
+    print(f"  against uniform pruning: {ratio:.3f} of its median")
+    print(f"  against the deadline: {pruned['p999'] / deadline_s:.3f} of it", flush=True)
+    return abs(miss["median"]) <= TOLERANCE and ratio < 1
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--command", type=Path, default=ROOT / "build" / "chirpline")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--threads", default="0")
+    parser.add_argument("--precision", default="fp32")
+    parser.add_argument("--batch", default="1")
+    parser.add_argument("--network", choices=NETWORKS, action="append")
+    parser.add_argument("--share", type=float, default=0.7)
+    parser.add_argument("--limit-s", type=float, default=40)
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        passed = [check(args, name, Path(folder)) for name in args.network or NETWORKS]
+    print("both targets are met" if all(passed) else "a target is missed")
+    return 0 if all(passed) else 3
+
+
+if __name__ == "__main__":
+    sys.exit(main())
