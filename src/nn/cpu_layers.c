@@ -136,6 +136,7 @@ static int64_t count_pooled(const chl_nn_window *window) {
     return window->batch * window->channels * chl_nn_volume(window->out);
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the type of a step's work
 static void pool_plainly(const chl_nn_job *job, int64_t item, float *scratch) {
     (void)scratch;
     const chl_nn_pooling *pooling = &job->step->layer->pooling;
@@ -148,6 +149,7 @@ static bool is_plain_sum(const chl_nn_along *along) {
     return along->inner == 1 && (along->kind == CHL_NN_SUM || along->kind == CHL_NN_MEAN);
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the type of a step's work
 static void work_along(const chl_nn_job *job, int64_t item, float *scratch) {
     (void)scratch;
     const chl_nn_along *along = &job->step->along;
