@@ -1,5 +1,6 @@
 # Every build replays the kept inputs. Only scripts/fuzz, whose build has libFuzzer, makes the fuzzer.
-add_library(fuzz_targets STATIC targets.c packets.c capture.c files.c ti.c timing.c sweep.c energy.c)
+add_library(fuzz_targets STATIC targets.c packets.c capture.c files.c ti.c timing.c sweep.c energy.c
+            onnx.c)
 target_link_libraries(fuzz_targets PUBLIC chirpline_internal)
 
 add_executable(test_fuzz_inputs test_fuzz_inputs.c)

@@ -12,6 +12,7 @@ sys.path.insert(0, str(TESTS / "cli"))
 import captures as sensor  # noqa: E402
 import cphd_seeds  # noqa: E402
 import mission_seeds  # noqa: E402
+import onnx_seeds  # noqa: E402
 import packets  # noqa: E402
 import terrain_seeds  # noqa: E402
 import ti_files  # noqa: E402
@@ -111,6 +112,7 @@ def main():
         "terrain": terrain_seeds.terrain(),
         "sentinel1": mission_seeds.sentinel1(),
         "nisar": mission_seeds.nisar(),
+        "onnx": onnx_seeds.seeds(),
         "npy": [saved(np.save, array) for array in arrays],
         "mat": [
             saved(scipy.io.savemat, names, do_compression=packed)
