@@ -5,8 +5,11 @@
 #include <string.h>
 
 /* What folding may take. Weights are copied a few times, so large ones raise both limits. */
-#define FOLDED_BYTES (256 * CHL_MIB)
-#define FOLDED_STEPS 0x1p28
+#ifndef CHL_FOLDING_BITS /* scripts/fuzz lowers it, since its build is far slower */
+#define CHL_FOLDING_BITS 28
+#endif
+#define FOLDED_BYTES ((size_t)1 << CHL_FOLDING_BITS)
+#define FOLDED_STEPS ((double)FOLDED_BYTES)
 enum { WEIGHT_COPIES = 6, SPARE_INPUTS = 8 };
 
 static void allow_for(chl_nn_compiler *c, const chl_tensor *tensor) {
