@@ -69,15 +69,16 @@ static void gather(chl_npy_tensor *self, int64_t first, int64_t count) {
     const chl_shape *shape = &self->array.shape;
     const int64_t bytes = self->array.scalar->bytes;
     int64_t index[CHL_MAX_AXES], steps[CHL_MAX_AXES], at = self->array.offset;
-    for (int axis = 0; axis < shape->axes; axis++)
+    const int axes = (int)chl_clamp(shape->axes, 0, CHL_MAX_AXES);
+    for (int axis = 0; axis < axes; axis++)
         steps[axis] = axis ? steps[axis - 1] * shape->lengths[axis - 1] : bytes;
-    for (int axis = shape->axes - 1; axis >= 0; first /= shape->lengths[axis--]) {
+    for (int axis = axes - 1; axis >= 0; first /= shape->lengths[axis--]) {
         index[axis] = first % shape->lengths[axis];
         at += index[axis] * steps[axis];
     }
     for (int64_t i = 0; i < count; i++) {
         memcpy(self->block + i * bytes, self->mapped + at, (size_t)bytes);
-        for (int axis = shape->axes - 1; axis >= 0; axis--) {
+        for (int axis = axes - 1; axis >= 0; axis--) {
             at += steps[axis];
             if (++index[axis] < shape->lengths[axis])
                 break;

@@ -87,7 +87,8 @@ static bool operands_agree(const chl_network *one, int first, const chl_network 
 static bool layers_agree(const chl_network *one, const chl_nn_layer *a, const chl_network *other,
                          const chl_nn_layer *b) {
     bool same = a->kind == b->kind && keeps_shares(one, a) && keeps_shares(other, b) &&
-                !memcmp(&a->activation, &b->activation, sizeof a->activation);
+                a->activation.function == b->activation.function &&
+                a->activation.a == b->activation.a && a->activation.b == b->activation.b;
     for (int i = 0; i < CHL_NN_OPERANDS && same; i++)
         same = operands_agree(one, a->in[i], other, b->in[i]);
     return same;
