@@ -61,7 +61,7 @@ def mixed_layouts():
     def residual(x, addend):
         return net.node("Relu", net.node("Add", net.conv(x, 8, gain=1), addend))
 
-    x = residual(net.input, net.input)
+    x = net.node("Relu", net.conv(residual(net.input, net.input), 8))
     x = residual(residual(x, x), net.input)
     x = net.node("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4)
     y = net.conv(x, 8, 5, group=8)
@@ -77,5 +77,8 @@ def mixed_layouts():
 def test_layouts(chirpline, tmp_path, method):
     model = networks.save(mixed_layouts(), tmp_path / "model.onnx")
     x = networks.noise([2, 8, 12, 10])
-    found = on_gpu(chirpline, model, x, "tf32", method)
-    assert error(found, networks.reference(model, x)) < TOLERANCES["tf32"]
+    # Three runs, of which the second leaves infinities in every value's memory.
+    inputs = np.concatenate([x, np.where(x > 2.5, np.float32("inf"), x), x])
+    first, _, again = np.split(on_gpu(chirpline, model, inputs, "tf32", method), 3)
+    assert error(first, networks.reference(model, x)) < TOLERANCES["tf32"]
+    assert np.array_equal(first, again)

@@ -27,7 +27,7 @@ static __global__ void pool(chl_nn_pooling how, slide window, const float *input
 cudaError_t chl_nn_launch_pooling(const chl_nn_pooling *pooling, const chl_nn_call *call) {
     const slide window(pooling->window, call->input_last);
     const ending end(call->epilogue);
-    const auto kernel = window.is_3_by_3() ? pool<3> : pool<0>;
+    const auto kernel = window.is_square(3) ? pool<3> : pool<0>;
     kernel<<<blocks_for(end.count), THREADS, 0, call->stream>>>(*pooling, window, call->input, end);
     return cudaGetLastError();
 }

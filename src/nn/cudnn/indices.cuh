@@ -118,8 +118,8 @@ struct slide {
         }
     }
 
-    bool is_3_by_3() const {
-        return taps[0].size == 1 && taps[1].size == 3 && taps[2].size == 3;
+    bool is_square(int side) const {
+        return taps[0].size == 1 && taps[1].size == side && taps[2].size == side;
     }
 
     /* The coordinates of the first tap of an output's position. */
@@ -153,7 +153,9 @@ struct slide {
                     const int z = corner[0] + i * dilation[0], y = corner[1] + j * dilation[1];
                     const int x = corner[2] + k * dilation[2];
                     const bool inside = holds(0, z) && holds(1, y) && holds(2, x);
-                    visit(inside ? __ldg(channel + offset_of(z, y, x)) : padding);
+                    /* A branch would keep the next load from starting. */
+                    const float value = __ldg(channel + (inside ? offset_of(z, y, x) : 0));
+                    visit(inside ? value : padding);
                 }
     }
 };

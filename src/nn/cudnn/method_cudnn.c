@@ -164,11 +164,8 @@ static void add_fused(const chl_nn_step *step, descriptor operations[4]) {
     operations[1] =
         add_pointwise(step, CUDNN_POINTWISE_ADD, sums, adds ? &one : &zero, addend, added);
     operations[2] = add_pointwise(step, CUDNN_POINTWISE_ADD, added, &one, bias, biased);
-    operations[3] = add_pointwise(step,
-                                  step->layer->activation.function == CHL_NN_IDENTITY
-                                      ? CUDNN_POINTWISE_IDENTITY
-                                      : CUDNN_POINTWISE_RELU_FWD,
-                                  biased, NULL, NULL, add_like_output(step, OUTPUT));
+    operations[3] = add_pointwise(step, CUDNN_POINTWISE_RELU_FWD, biased, NULL, NULL,
+                                  add_like_output(step, OUTPUT));
 }
 
 static descriptor add_heuristics(const chl_nn_step *step) {
@@ -247,7 +244,8 @@ static void find_variants(const chl_nn_step *step, descriptor heuristics) {
 }
 
 static bool applies(const chl_nn_step *step) {
-    if (step->method->fused && !chl_nn_libraries_fuse(step->layer))
+    if (step->method->fused &&
+        (step->layer->in[CHL_NN_BIAS] == CHL_NN_NONE || !chl_nn_is_relu(step->layer->activation)))
         return false;
     /* Tensor cores gain so much from channels-last that it can pay for two transpositions. */
     return step->method->layout == CHL_NN_CHANNELS_LAST ? step->bench->precision == CHL_NN_TF32

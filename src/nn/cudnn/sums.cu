@@ -53,6 +53,7 @@ template <int SIDE> static __global__ void convolve_direct(filtering job, ending
     const image &shape = job.window.shape;
     const float *channel = job.input + shape.index_of({at.batch, group * job.channels, 0});
     float sum = 0;
+#pragma unroll(SIDE == 1 ? 16 : 1)
     for (int i = 0; i < job.channels; i++, channel += shape.channel_step())
         job.window.walk<SIDE>(channel, corner, 0, [&](float x) { sum += x * __ldg(weight++); });
     end.store(at, sum + offset);
@@ -61,7 +62,10 @@ template <int SIDE> static __global__ void convolve_direct(filtering job, ending
 cudaError_t chl_nn_launch_direct(const chl_nn_convolution *convolution, const chl_nn_call *call) {
     const filtering job(*convolution, *call);
     const ending end(call->epilogue);
-    const auto kernel = job.window.is_3_by_3() ? convolve_direct<3> : convolve_direct<0>;
+    const auto kernel = job.window.is_square(1)   ? convolve_direct<1>
+                        : job.window.is_square(3) ? convolve_direct<3>
+                        : job.window.is_square(5) ? convolve_direct<5>
+                                                  : convolve_direct<0>;
     kernel<<<blocks_for(end.count), THREADS, 0, call->stream>>>(job, end);
     return cudaGetLastError();
 }
