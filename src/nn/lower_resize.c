@@ -10,6 +10,7 @@ typedef struct resizing {
 } resizing;
 
 typedef struct stretch {
+    int axis;
     int64_t from, to;
     float scale;
     float exact; /* `to`, before it was rounded down */
@@ -41,35 +42,41 @@ static float round_to_index(int rounding, float place) {
                                      : ceilf(place);
 }
 
-static chl_status resize_axis(chl_nn_compiler *c, const resizing *how, int axis, const stretch *s) {
-    chl_nn_term *x = c->out, weights[2], upper;
-    const chl_nn_shape line = {x->shape.rank - axis, {s->to, 1, 1, 1, 1, 1, 1, 1}};
-    void *picks[2] = {0};
-    for (int side = 0; side <= how->linear; side++) {
-        CHL_TRY(chl_nn_reserve(c, s->to, sizeof(int32_t), &picks[side]));
-        if (how->linear)
-            CHL_TRY(chl_nn_create(c, line, CHL_ONNX_FLOAT, true, &weights[side]));
-    }
-    const int rounding = how->linear    ? FLOOR
-                         : !how->legacy ? how->rounding
-                         : s->scale < 1 ? CEIL
-                                        : FLOOR;
+static float place_of(const resizing *how, const stretch *s, int64_t index) {
+    return fminf(fmaxf(locate(how->coordinates, s, index), 0), s->from - 1);
+}
+
+static chl_status pick_rounded(chl_nn_compiler *c, const resizing *how, const stretch *s,
+                               int rounding, chl_nn_term *out) {
+    void *picks = NULL;
+    CHL_TRY(chl_nn_reserve(c, s->to, sizeof(int32_t), &picks));
     for (int64_t i = 0; i < s->to; i++) {
-        const float place = fminf(fmaxf(locate(how->coordinates, s, i), 0), s->from - 1);
-        const int64_t index = chl_min((int64_t)round_to_index(rounding, place), s->from - 1);
-        ((int32_t *)picks[0])[i] = (int32_t)index;
-        if (!how->linear)
-            continue;
-        ((int32_t *)picks[1])[i] = (int32_t)chl_min(index + 1, s->from - 1);
-        ((float *)weights[0].reals)[i] = 1 - (place - index);
-        ((float *)weights[1].reals)[i] = place - index;
+        const float index = round_to_index(rounding, place_of(how, s, i));
+        ((int32_t *)picks)[i] = (int32_t)chl_clamp((int64_t)index, 0, s->from - 1);
     }
+    return chl_nn_pick(c, c->out, s->axis, picks, s->to, out);
+}
+
+static chl_status resize_axis(chl_nn_compiler *c, const resizing *how, const stretch *s) {
+    chl_nn_term *x = c->out, upper, near, far;
     if (!how->linear)
-        return chl_nn_pick(c, x, axis, picks[0], s->to, x);
-    CHL_TRY(chl_nn_pick(c, x, axis, picks[1], s->to, &upper));
-    CHL_TRY(chl_nn_pair(c, CHL_NN_MULTIPLY, &upper, &weights[1], &upper));
-    CHL_TRY(chl_nn_pick(c, x, axis, picks[0], s->to, x));
-    return chl_nn_scale_shift(c, x, &weights[0], &upper, x);
+        return pick_rounded(c, how, s,
+                            !how->legacy   ? how->rounding
+                            : s->scale < 1 ? CEIL
+                                           : FLOOR,
+                            x);
+    const chl_nn_shape line = {x->shape.rank - s->axis, {s->to, 1, 1, 1, 1, 1, 1, 1}};
+    CHL_TRY(chl_nn_create(c, line, CHL_ONNX_FLOAT, true, &near));
+    CHL_TRY(chl_nn_create(c, line, CHL_ONNX_FLOAT, true, &far));
+    for (int64_t i = 0; i < s->to; i++) {
+        const float place = place_of(how, s, i);
+        ((float *)far.reals)[i] = place - floorf(place);
+        ((float *)near.reals)[i] = 1 - far.reals[i];
+    }
+    CHL_TRY(pick_rounded(c, how, s, CEIL, &upper));
+    CHL_TRY(chl_nn_pair(c, CHL_NN_MULTIPLY, &upper, &far, &upper));
+    CHL_TRY(pick_rounded(c, how, s, FLOOR, x));
+    return chl_nn_scale_shift(c, x, &near, &upper, x);
 }
 
 static chl_status read_modes(chl_nn_compiler *c, resizing *how) {
@@ -122,15 +129,15 @@ chl_status chl_nn_lower_resize(chl_nn_compiler *c) {
     if (sizes.given == (scales != NULL))
         return chl_nn_refuse(c, "expected either scales or sizes");
     for (int i = axes.count - 1; i >= 0; i--) {
-        stretch s = {.from = c->out->shape.sizes[axes.items[i]]};
+        stretch s = {.axis = axes.items[i], .from = c->out->shape.sizes[axes.items[i]]};
         s.exact = scales ? scales[i] * s.from : sizes.items[i];
         if (!(s.exact >= 1 && s.exact <= CHL_NN_MAX_ELEMENTS) || !s.from)
-            return chl_nn_refuse(c, "cannot resize axis %d from %" PRId64 " to %g", axes.items[i],
-                                 s.from, s.exact);
+            return chl_nn_refuse(c, "cannot resize axis %d from %" PRId64 " to %g", s.axis, s.from,
+                                 s.exact);
         s.to = scales ? (int64_t)s.exact : sizes.items[i];
         s.scale = scales ? scales[i] : s.exact / s.from;
         if (s.scale != 1 || s.to != s.from)
-            CHL_TRY(resize_axis(c, &how, axes.items[i], &s));
+            CHL_TRY(resize_axis(c, &how, &s));
     }
     return CHL_OK;
 }
