@@ -8,10 +8,10 @@
 #include <string.h>
 
 #define ANY INT_MAX
-#define LEGACY "axis:i broadcast:i "
+#define LEGACY "axis:i broadcast:b "
 #define WINDOW "auto_pad:s dilations:I kernel_shape:I pads:I strides:I "
-#define REDUCE "axes:I keepdims:i noop_with_empty_axes:i "
-#define ARGMAX "axis:i keepdims:i select_last_index:i "
+#define REDUCE "axes:I keepdims:b noop_with_empty_axes:b "
+#define ARGMAX "axis:i keepdims:b select_last_index:b "
 
 /* Sorted by name. An attribute that no function reads, such as `momentum`, `ratio` or `saturate`,
  * has no effect on inference in floats. */
@@ -21,7 +21,7 @@ static const chl_nn_operator OPERATORS[] = {
     {"And", 2, 2, "", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_AND},
     {"ArgMax", 1, 1, ARGMAX, CHL_NN_KEEPS, chl_nn_lower_argmax, CHL_NN_ARGMAX},
     {"ArgMin", 1, 1, ARGMAX, CHL_NN_KEEPS, chl_nn_lower_argmax, CHL_NN_ARGMIN},
-    {"AveragePool", 1, 1, WINDOW "ceil_mode:i count_include_pad:i ", CHL_NN_REFUSES,
+    {"AveragePool", 1, 1, WINDOW "ceil_mode:b count_include_pad:b ", CHL_NN_REFUSES,
      chl_nn_lower_pool, CHL_NN_MEAN},
     {"BatchNormalization", 5, 5, "epsilon:f is_test:i momentum:f spatial:i training_mode:i ",
      CHL_NN_REFUSES, chl_nn_lower_batch_norm, 0},
@@ -48,7 +48,7 @@ static const chl_nn_operator OPERATORS[] = {
     {"Floor", 1, 1, "", CHL_NN_REFUSES, chl_nn_lower_function, CHL_NN_FLOOR},
     {"Gather", 2, 2, "axis:i ", CHL_NN_KEEPS, chl_nn_lower_gather, 0},
     {"Gelu", 1, 1, "approximate:s ", CHL_NN_REFUSES, chl_nn_lower_gelu, 0},
-    {"Gemm", 2, 3, "alpha:f beta:f broadcast:i transA:i transB:i ", CHL_NN_REFUSES,
+    {"Gemm", 2, 3, "alpha:f beta:f broadcast:b transA:b transB:b ", CHL_NN_REFUSES,
      chl_nn_lower_gemm, 0},
     {"GlobalAveragePool", 1, 1, "", CHL_NN_REFUSES, chl_nn_lower_global_pool, CHL_NN_MEAN},
     {"GlobalLpPool", 1, 1, "p:i ", CHL_NN_REFUSES, chl_nn_lower_global_pool, CHL_NN_NORM},
@@ -69,12 +69,12 @@ static const chl_nn_operator OPERATORS[] = {
     {"LogSoftmax", 1, 1, "axis:i ", CHL_NN_REFUSES, chl_nn_lower_softmax, CHL_NN_LOG_SOFTMAX},
     {"MatMul", 2, 2, "", CHL_NN_REFUSES, chl_nn_lower_matmul, 0},
     {"Max", 1, ANY, "", CHL_NN_KEEPS, chl_nn_lower_arithmetic, CHL_NN_MOST},
-    {"MaxPool", 1, 1, WINDOW "ceil_mode:i storage_order:i ", CHL_NN_KEEPS, chl_nn_lower_pool,
+    {"MaxPool", 1, 1, WINDOW "ceil_mode:b storage_order:b ", CHL_NN_KEEPS, chl_nn_lower_pool,
      CHL_NN_MAXIMUM},
     {"Mean", 1, ANY, "", CHL_NN_REFUSES, chl_nn_lower_arithmetic, CHL_NN_AVERAGE},
     {"Min", 1, ANY, "", CHL_NN_KEEPS, chl_nn_lower_arithmetic, CHL_NN_LEAST},
     {"Mish", 1, 1, "", CHL_NN_REFUSES, chl_nn_lower_mish, 0},
-    {"Mod", 2, 2, "fmod:i ", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_MODULO},
+    {"Mod", 2, 2, "fmod:b ", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_MODULO},
     {"Mul", 2, 2, LEGACY, CHL_NN_COMPUTES, chl_nn_lower_arithmetic, CHL_NN_MULTIPLY},
     {"Neg", 1, 1, "", CHL_NN_COMPUTES, chl_nn_lower_function, CHL_NN_NEGATE},
     {"Not", 1, 1, "", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_NOT},
@@ -91,9 +91,9 @@ static const chl_nn_operator OPERATORS[] = {
     {"ReduceProd", 1, 2, REDUCE, CHL_NN_FOLDS, chl_nn_lower_reduce, CHL_NN_MULTIPLY_ALL},
     {"ReduceSum", 1, 2, REDUCE, CHL_NN_COMPUTES, chl_nn_lower_reduce, CHL_NN_SUM},
     {"Relu", 1, 1, "", CHL_NN_KEEPS, chl_nn_lower_function, CHL_NN_CLIP},
-    {"Reshape", 1, 2, "allowzero:i shape:I ", CHL_NN_KEEPS, chl_nn_lower_reshape, 0},
+    {"Reshape", 1, 2, "allowzero:b shape:I ", CHL_NN_KEEPS, chl_nn_lower_reshape, 0},
     {"Resize", 2, 4,
-     "antialias:i axes:I coordinate_transformation_mode:s cubic_coeff_a:f exclude_outside:i "
+     "antialias:i axes:I coordinate_transformation_mode:s cubic_coeff_a:f exclude_outside:b "
      "extrapolation_value:f keep_aspect_ratio_policy:s mode:s nearest_mode:s ",
      CHL_NN_KEEPS, chl_nn_lower_resize, false},
     {"Round", 1, 1, "", CHL_NN_REFUSES, chl_nn_lower_function, CHL_NN_ROUND},
@@ -189,9 +189,13 @@ static chl_status check_attribute(chl_nn_compiler *c, const chl_attribute *attri
     const char letter = find_kind(c->op, attribute->name);
     if (!letter)
         return chl_nn_refuse(c, "the attribute '%.60s' is not supported", attribute->name);
-    if (letter != LETTERS[attribute->kind])
+    const char kind = letter == 'b' ? 'i' : letter;
+    if (kind != LETTERS[attribute->kind])
         return chl_nn_refuse(c, "%s: expected %s, found %s", attribute->name,
-                             KINDS[strchr(LETTERS, letter) - LETTERS], KINDS[attribute->kind]);
+                             KINDS[strchr(LETTERS, kind) - LETTERS], KINDS[attribute->kind]);
+    if (letter == 'b' && attribute->value.integers[0] != 0 && attribute->value.integers[0] != 1)
+        return chl_nn_refuse(c, "%s: expected 0 or 1, found %" PRId64, attribute->name,
+                             attribute->value.integers[0]);
     return CHL_OK;
 }
 

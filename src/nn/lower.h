@@ -20,8 +20,8 @@ typedef enum chl_nn_integer_rule {
 typedef struct chl_nn_operator {
     const char *name;
     int least, most; /* inputs */
-    /* Each as "name:k ", with the kind f (float), i (integer), s (text), t (tensor), or F or I for
-     * a list. */
+    /* Each as "name:k ", with the kind b (0 or 1), f (float), i (integer), s (text), t (tensor), or
+     * F or I for a list. */
     const char *attributes;
     chl_nn_integer_rule integers;
     chl_nn_lowering *lower;

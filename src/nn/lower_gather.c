@@ -146,17 +146,18 @@ static chl_status read_pads(chl_nn_compiler *c, int64_t *pads, chl_nn_shape *sha
     CHL_TRY(chl_nn_need_list(c, "pads", 1, 2 * axes.count, &list));
     chl_nn_view view = chl_nn_dense(&x->shape);
     chl_nn_shape kept = *shape = x->shape;
-    for (int i = 0; i < 2 * axes.count; i++) {
-        const bool after = i >= axes.count;
-        const int axis = axes.items[after ? i - axes.count : i];
-        const int64_t pad = list.items[i];
-        if (pad < -kept.sizes[axis] || pad > CHL_NN_MAX_ELEMENTS)
-            return chl_nn_refuse(c, "pads: expected %" PRId64 " to %" PRId64 ", found %" PRId64,
-                                 -kept.sizes[axis], CHL_NN_MAX_ELEMENTS, pad);
-        pads[after * shape->rank + axis] = chl_max(pad, 0);
-        shape->sizes[axis] += pad;
-        kept.sizes[axis] += chl_min(pad, 0);
-        view.first -= after ? 0 : chl_min(pad, 0) * view.steps[axis];
+    for (int i = 0; i < 2 * axes.count; i++)
+        if (list.items[i] < -CHL_NN_MAX_ELEMENTS || list.items[i] > CHL_NN_MAX_ELEMENTS)
+            return chl_nn_refuse(c, "pads: %" PRId64 " is over the limit of %" PRId64,
+                                 list.items[i], CHL_NN_MAX_ELEMENTS);
+    for (int i = 0; i < axes.count; i++) {
+        const int axis = axes.items[i];
+        const int64_t before = list.items[i], after = list.items[axes.count + i];
+        shape->sizes[axis] += before + after;
+        kept.sizes[axis] = chl_max(kept.sizes[axis] + chl_min(before, 0) + chl_min(after, 0), 0);
+        view.first -= chl_min(before, 0) * view.steps[axis];
+        pads[axis] = kept.sizes[axis] ? chl_max(before, 0) : 0;
+        pads[shape->rank + axis] = chl_max(after, 0);
     }
     CHL_TRY(chl_nn_check_shape(c, shape));
     return chl_nn_copy(c, x, view, kept, c->out);

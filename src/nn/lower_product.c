@@ -65,8 +65,7 @@ static chl_status multiply(chl_nn_compiler *c, factor a, factor b, const chl_nn_
     p->rows = layer.shape.sizes[layer.shape.rank++] = side(&a, 0);
     p->columns = layer.shape.sizes[layer.shape.rank++] = side(&b, 1);
     if (!p->inner)
-        return bias ? chl_nn_spread(c, bias, layer.shape, out)
-                    : chl_nn_fill(c, layer.shape, 0, out);
+        return chl_nn_fill(c, layer.shape, 0, out);
     CHL_TRY(store_by_columns(c, &b));
     CHL_TRY(fit_stack(c, stack, &a, &p->shared[0]));
     CHL_TRY(fit_stack(c, stack, &b, &p->shared[1]));
@@ -82,12 +81,23 @@ static chl_status multiply(chl_nn_compiler *c, factor a, factor b, const chl_nn_
                        out);
 }
 
+/* A C with one number for each column becomes the layer's bias. */
+static bool is_bias(const chl_nn_term *addend, int64_t columns) {
+    const chl_nn_shape *shape = &addend->shape;
+    return addend->reals && shape->rank > 0 && shape->sizes[shape->rank - 1] == columns &&
+           chl_nn_count(addend) == columns;
+}
+
+/* From opset 29 on, A may also be a vector or a stack. */
 chl_status chl_nn_lower_gemm(chl_nn_compiler *c) {
+    const bool any_rank = c->model->opset >= 29, vector = c->in[0]->shape.rank == 1;
     CHL_TRY(chl_nn_need_alike(c, 0));
-    CHL_TRY(chl_nn_need_rank(c, "A", c->in[0], 2, 2));
+    CHL_TRY(chl_nn_need_rank(c, "A", c->in[0], any_rank ? 1 : 2, any_rank ? CHL_NN_MAX_RANK : 2));
     CHL_TRY(chl_nn_need_rank(c, "B", c->in[1], 2, 2));
-    const factor a = take(c, c->in[0], chl_nn_integer(c, "transA", 0), "Transpose+Gemm");
+    factor a = take(c, c->in[0], !vector && chl_nn_integer(c, "transA", 0), "Transpose+Gemm");
     const factor b = take(c, c->in[1], chl_nn_integer(c, "transB", 0), "Transpose+Gemm");
+    if (vector)
+        a.term.shape = (chl_nn_shape){2, {1, a.term.shape.sizes[0]}};
     const float alpha = chl_nn_real(c, "alpha", 1), beta = chl_nn_real(c, "beta", 1);
     const chl_nn_term *addend = beta == 0 ? NULL : c->in[2];
     chl_nn_term scaled;
@@ -95,15 +105,15 @@ chl_status chl_nn_lower_gemm(chl_nn_compiler *c) {
         CHL_TRY(chl_nn_pair_number(c, CHL_NN_MULTIPLY, addend, beta, &scaled));
         addend = &scaled;
     }
+    const bool biased = addend && alpha == 1 && is_bias(addend, side(&b, 1)) && side(&a, 1);
+    CHL_TRY(multiply(c, a, b, biased ? addend : NULL, c->out));
+    if (vector)
+        c->out->shape = (chl_nn_shape){1, {side(&b, 1)}};
     if (addend)
-        CHL_TRY(chl_nn_need_fit(c, "C", addend, &(chl_nn_shape){2, {side(&a, 0), side(&b, 1)}}));
-    const bool is_bias = addend && alpha == 1 && addend->reals && addend->shape.rank > 0 &&
-                         chl_nn_count(addend) == side(&b, 1) &&
-                         addend->shape.sizes[addend->shape.rank - 1] == side(&b, 1);
-    CHL_TRY(multiply(c, a, b, is_bias ? addend : NULL, c->out));
+        CHL_TRY(chl_nn_need_fit(c, "C", addend, &c->out->shape));
     if (alpha != 1)
         CHL_TRY(chl_nn_pair_number(c, CHL_NN_MULTIPLY, c->out, alpha, c->out));
-    return addend && !is_bias ? chl_nn_pair(c, CHL_NN_ADD, c->out, addend, c->out) : CHL_OK;
+    return addend && !biased ? chl_nn_pair(c, CHL_NN_ADD, c->out, addend, c->out) : CHL_OK;
 }
 
 chl_status chl_nn_lower_matmul(chl_nn_compiler *c) {

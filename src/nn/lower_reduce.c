@@ -31,9 +31,9 @@ static chl_status along(chl_nn_compiler *c, int kind, const chl_nn_term *x, int 
 }
 
 /* One layer for each run of neighbouring axes, from the last. */
-static chl_status reduce(chl_nn_compiler *c, int variant, const bool *has) {
+static chl_status reduce(chl_nn_compiler *c, int variant, const chl_nn_term *x, const bool *has) {
     const bool norm = variant == CHL_NN_NORM;
-    *c->out = *c->in[0];
+    *c->out = *x;
     if (norm)
         CHL_TRY(chl_nn_pair(c, CHL_NN_MULTIPLY, c->out, c->out, c->out));
     for (int end = c->out->shape.rank; end > 0; end--) {
@@ -65,7 +65,7 @@ chl_status chl_nn_lower_reduce(chl_nn_compiler *c) {
     CHL_TRY(chl_nn_get_axes(c, 1, x->shape.rank, &axes));
     for (int axis = 0; (!axes.given || !axes.count) && axis < x->shape.rank; axis++)
         axes.has[axis] = !chl_nn_integer(c, "noop_with_empty_axes", 0);
-    CHL_TRY(reduce(c, c->op->variant, axes.has));
+    CHL_TRY(reduce(c, c->op->variant, x, axes.has));
     drop_axes(c, axes.has);
     return CHL_OK;
 }
@@ -73,8 +73,15 @@ chl_status chl_nn_lower_reduce(chl_nn_compiler *c) {
 chl_status chl_nn_lower_global_pool(chl_nn_compiler *c) {
     static const bool SPATIAL[CHL_NN_MAX_RANK] = {0, 0, 1, 1, 1, 1, 1, 1};
     CHL_TRY(chl_nn_need_rank(c, "the input", c->in[0], 2, CHL_NN_MAX_RANK));
-    CHL_TRY(chl_nn_only(c, "p", 2));
-    return reduce(c, c->op->variant, SPATIAL);
+    const int64_t p = chl_nn_integer(c, "p", 2);
+    if (p == 2)
+        return reduce(c, c->op->variant, c->in[0], SPATIAL);
+    if (p < 1)
+        return chl_nn_refuse(c, "p: expected at least 1, found %" PRId64, p);
+    CHL_TRY(chl_nn_apply(c, (chl_nn_activation){.function = CHL_NN_ABS}, c->in[0], c->out));
+    CHL_TRY(chl_nn_pair_number(c, CHL_NN_POWER, c->out, p, c->out));
+    CHL_TRY(reduce(c, CHL_NN_SUM, c->out, SPATIAL));
+    return chl_nn_pair_number(c, CHL_NN_POWER, c->out, 1.0 / p, c->out);
 }
 
 chl_status chl_nn_lower_argmax(chl_nn_compiler *c) {

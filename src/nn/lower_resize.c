@@ -23,7 +23,7 @@ static float locate(int coordinates, const stretch *s, float at) {
     case ASYMMETRIC:
         return at / s->scale;
     case ALIGN_CORNERS:
-        return s->to == 1 ? 0 : at * (s->from - 1) / (s->exact - 1);
+        return s->to == 1 ? 0 : at * (s->from - 1) / (s->to - 1);
     case PYTORCH:
         return s->to == 1 ? 0 : centred;
     case SYMMETRIC:
@@ -136,6 +136,12 @@ chl_status chl_nn_lower_resize(chl_nn_compiler *c) {
                                  s.exact);
         s.to = scales ? (int64_t)s.exact : sizes.items[i];
         s.scale = scales ? scales[i] : s.exact / s.from;
+        /* ONNX's tests once aligned the corners of the exact size, and runtimes those of `to`. */
+        if (how.coordinates == ALIGN_CORNERS && s.exact != s.to && c->model->opset < 19)
+            return chl_nn_refuse(c,
+                                 "align_corners to a size of %g is ambiguous before opset 19: give "
+                                 "sizes, not scales",
+                                 s.exact);
         if (s.scale != 1 || s.to != s.from)
             CHL_TRY(resize_axis(c, &how, &s));
     }

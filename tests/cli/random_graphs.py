@@ -34,7 +34,12 @@ def convolve(net, x, shape):
 
 def pad(net, x, shape):
     mode = choose(net, "constant", "constant", "edge", "reflect" if min(shape[2:]) > 2 else "edge")
-    pads = net.random.integers(0, 3, (2, 4)) * [0, mode == "constant" and choose(net, 0, 0, 1), 1, 1]
+    pads = net.random.integers(0, 3, (2, 4)) * [
+        0,
+        mode == "constant" and choose(net, 0, 0, 1),
+        1,
+        1,
+    ]
     y = net.node("Pad", x, pads.ravel(), choose(net, 0.0, 0.0, 1.5), mode=mode)
     padded = (shape + pads.sum(0)).tolist()
     return convolve(net, y, padded) if choose(net, True, False) else (y, padded)

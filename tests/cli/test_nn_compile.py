@@ -9,6 +9,7 @@ from onnx import TensorProto, helper
 SHAPE = [2, 4, 5, 6]
 X = noise(SHAPE)
 INT64 = TensorProto.INT64
+CORNERS = {"coordinate_transformation_mode": "align_corners"}
 
 
 @pytest.fixture
@@ -109,6 +110,7 @@ def test_layers_after_fusion_and_folding(infer, make):
         (9, lambda n, x: n.node("Upsample", x, [1, 1, 2.0, 1.5], mode="linear")),
         (20, lambda n, x: n.node("Mish", n.node("Gelu", x, approximate="tanh"))),
         (18, lambda n, x: n.node("ReduceL2", x, [0, -1, 2], keepdims=0)),
+        (19, lambda n, x: n.node("Resize", x, "", [1, 1, 0.7, 1.3], mode="linear", **CORNERS)),
         (19, lambda n, x: n.node("Pad", x, [2, 1], "", [-1], mode="wrap")),
     ],
 )
@@ -121,6 +123,15 @@ def test_signs_with_a_scale_for_each_channel(infer):
     scale = noise([4, 1, 1])
     model = build(lambda n, x: n.node("BipolarQuant", n.node("Floor", x), scale, domain=QONNX))
     np.testing.assert_array_equal(infer(model)[0], np.where(X >= 0, scale, -scale))
+
+
+def test_gemm_of_a_stack_and_a_crop_past_the_end(infer):
+    w, c = noise([5, 3]), noise([6, 1])
+    model = build(lambda n, x: n.node("Gemm", x, w, c, transA=1))
+    model.opset_import[0].version = 29
+    np.testing.assert_allclose(infer(model)[0], X.swapaxes(2, 3) @ w + c, atol=1e-5)
+    model = build(lambda n, x: n.node("Pad", x, [0, 0, 0, -7, 0, 0, 0, 2], 3.0))
+    np.testing.assert_array_equal(infer(model)[0], np.full([2, 4, 5, 1], 3))
 
 
 def test_only_what_the_output_needs_is_looked_at(infer):
@@ -150,6 +161,7 @@ INDICES = node("ArgMax", "input", outputs=["i"])
 REFUSALS = {
     "node 0 (Relu): the attribute 'alpha' is not": [node("Relu", "input", alpha=1.0)],
     "alpha: expected a float, found text": [node("Elu", "input", alpha="1")],
+    "keepdims: expected 0 or 1, found 2": [node("ReduceMax", "input", keepdims=2)],
     "not supported in the domain 'other'": [node("Relu", "input", domain="other")],
     "expected 2 inputs, found 1": [node("Add", "input")],
     "its input 2 is missing": [node("Add", "input", "")],
@@ -179,7 +191,10 @@ REFUSALS = {
         *(node("Neg", "t", outputs=[name]) for name in "abcd"),
         node("Max", *"abcd"),
     ],
-    "over the limit of 65536 layers": [node("Sum", *["input"] * 66000)],
+    "over the limit of 65536 layers": [
+        *(node("Sum", *["input"] * 1000, outputs=[f"s{i}"]) for i in range(66)),
+        node("Sum", *(f"s{i}" for i in range(66))),
+    ],
 }
 
 

@@ -30,7 +30,9 @@ static void the_manual_lists_exactly_the_operators(void **state) {
 #define NODE(operator, output, count, ...)                                                         \
     {                                                                                              \
         .name = "", .op = (operator), .domain = "", .input_count = (count), .output_count = 1,     \
-        .inputs = (const char *[]){__VA_ARGS__}, .outputs = (const char *[]){output}               \
+        .inputs = (const char *[]){__VA_ARGS__}, .outputs = (const char *[]) {                     \
+            output                                                                                 \
+        }                                                                                          \
     }
 
 static chl_nn_node nodes[] = {
@@ -64,7 +66,8 @@ static void weights_are_scaled_by_column_and_values_share_room(void **state) {
     const float weights[] = {0.25F, -0.25F, 0.25F, -0.5F, -0.5F, 0.5F};
     assert_string_equal(first->label, "MatMul+Div+Relu");
     assert_true(first->product.transposed[1]);
-    assert_memory_equal(network.values[first->in[CHL_NN_WEIGHTS]].constant, weights, sizeof weights);
+    assert_memory_equal(network.values[first->in[CHL_NN_WEIGHTS]].constant, weights,
+                        sizeof weights);
     assert_near(first->operations, 2 * 5 * 3 * 2, 0);
     assert_int_equal(network.constant_bytes, (6 + 2) * sizeof(float));
     assert_int_equal(network.work_bytes, 2 * CHL_NN_ALIGNMENT);
