@@ -34,6 +34,7 @@ REFUSALS = {
     r"cast_FLOAT_to_BFLOAT16|to_BFLOAT16_expanded": "the type 16 is not supported",
     r"STRING|identity_(opt|sequence)": "the type",
     r"resize.*_cubic": "'cubic' is not supported",
+    r"resize_downsample_scales_linear_align_corners": "is ambiguous before opset 19",
     r"resize_tf_crop": "'tf_crop_and_resize' is not supported",
 }
 

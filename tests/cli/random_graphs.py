@@ -47,6 +47,7 @@ def pad(net, x, shape):
 
 def pool(net, x, shape):
     op, options = choose(net, ("MaxPool", {}), ("AveragePool", {"count_include_pad": 1}))
+    x = net.node("Neg", x)  # or ONNX Runtime would fuse a Pad, and then refuse its own pads
     y = net.node(op, x, kernel_shape=[3, 3], pads=[1] * 4, strides=[1, 2], **options)
     return y, [*shape[:3], (shape[3] + 1) // 2]
 
