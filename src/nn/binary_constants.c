@@ -40,7 +40,7 @@ static void pack_filter(const chl_nn_binary *binary, const chl_bits_filters *fil
     }
     int32_t *odd = (int32_t *)(weights + chl_bits_odd_at(binary, filter));
     for (int64_t byte = 0; byte < 4 * chl_bits_patch_words(&binary->window); byte++)
-        *odd += __builtin_popcountll(chl_bits_odd_nibbles(first[byte * CHL_NN_BLOCK]));
+        *odd += __builtin_parity(first[byte * CHL_NN_BLOCK] & 15) + __builtin_parity(first[byte * CHL_NN_BLOCK] >> 4);
 }
 
 chl_status chl_bits_add_filters(chl_network *network, const chl_bits_filters *filters,

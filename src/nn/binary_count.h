@@ -33,10 +33,12 @@ CHL_INLINE int32_t chl_bits_terms(const chl_nn_binary *binary) {
 #define WIDTH 64
 #define LOOK_UP(row, x) _mm512_shuffle_epi8(_mm512_broadcast_i32x4(row), (__m512i)(x))
 #define WIDEN(bytes) _mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)(bytes)))
+#define ADD_EIGHTS(x) _mm512_sad_epu8((__m512i)(x), _mm512_setzero_si512())
 #else
 #define WIDTH 32
 #define LOOK_UP(row, x) _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(row), (__m256i)(x))
 #define WIDEN(bytes) _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(bytes)))
+#define ADD_EIGHTS(x) _mm256_sad_epu8((__m256i)(x), _mm256_setzero_si256())
 #endif
 
 typedef uint8_t vec8 __attribute__((vector_size(WIDTH)));
@@ -44,6 +46,7 @@ typedef uint16_t vec16 __attribute__((vector_size(WIDTH)));
 typedef int32_t vec32 __attribute__((vector_size(WIDTH), aligned(4), may_alias));
 
 enum {
+    LANES = WIDTH / 4,
     VECTORS = CHL_NN_BLOCK / WIDTH,
     STEP = 3, /* bytes whose e add up within a nibble, */
     RUN = 63, /* and within a byte */
@@ -63,24 +66,40 @@ static _Alignas(16) const uint8_t tables[256 * 16] = {ROWS_64(0), ROWS_64(64), R
 
 /* Pixel i is paired with i + pairs. The keys are the offsets of each pair's tables: for all the low
  * nibbles, and then for the high ones. */
-static inline void chl_bits_prepare(chl_bits_group *group) {
-    const int64_t pairs = (group->count + 1) / 2, bytes = pairs * group->pitch;
+static inline void make_keys(const chl_bits_group *group) {
+    const int64_t bytes = (group->count + 1) / 2 * group->pitch;
     const uint8_t *restrict a = group->patches, *restrict b = a + bytes;
     uint16_t *restrict low = group->keys, *restrict high = low + bytes;
 #pragma omp simd simdlen(WIDTH)
     for (int64_t i = 0; i < bytes; i++) {
-        low[i] = (uint16_t)((a[i] & 15) << 4 | (b[i] & 15) << 8);
-        high[i] = (uint16_t)((a[i] & 0xF0) | (b[i] & 0xF0) << 4);
+        low[i] = (uint16_t)(16 * (uint8_t)((a[i] & 15) | b[i] << 4));
+        high[i] = (uint16_t)(16 * (uint8_t)(a[i] >> 4 | (b[i] & 0xF0)));
+    }
+}
+
+/* Each 64 bits of the patches become their number of odd nibbles, which are then added up. */
+static inline void count_odd(chl_bits_group *group) {
+    uint8_t *patches = group->patches;
+    const int64_t pitch = group->pitch, bytes = group->count * pitch;
+    for (int64_t i = 0; i < bytes; i += WIDTH) {
+        vec16 bits;
+        memcpy(&bits, patches + i, WIDTH);
+        bits ^= bits >> 2;
+        bits = (bits ^ bits >> 1) & 0x1111;
+        bits = (vec16)ADD_EIGHTS((bits + (bits >> 4)) & 0x0303);
+        memcpy(patches + i, &bits, WIDTH);
     }
     for (int pixel = 0; pixel < group->count; pixel++) {
         int32_t odd = 0;
-        for (int64_t i = 0; i < group->pitch; i += 8) {
-            uint64_t bits;
-            memcpy(&bits, a + pixel * group->pitch + i, 8);
-            odd += __builtin_popcountll(chl_bits_odd_nibbles(bits));
-        }
+        for (int64_t i = 0; i < pitch; i += 8)
+            odd += *(const int64_t *)(patches + pixel * pitch + i);
         group->odd[pixel] = odd;
     }
+}
+
+static inline void chl_bits_prepare(chl_bits_group *group) {
+    make_keys(group);
+    count_odd(group);
 }
 
 /* The halves of the entries are not masked apart. With L and H for their sums, `whole` gets
@@ -141,31 +160,35 @@ CHL_INLINE void count_run(int64_t bytes, const uint8_t *weights, const uint16_t 
         }
 }
 
+/* Takes 4 sum(e) from a pixel's sums, which start as `own` + `bases` if that is not NULL. */
+CHL_INLINE void subtract(const vec8 *tallied, int32_t own, const vec32 *bases, int32_t *sums) {
+    CHL_UNROLLED
+    for (int i = 0; i < CHL_NN_BLOCK / LANES; i++) {
+        const vec32 part = 4 * (vec32)WIDEN((const uint8_t *)tallied + i * LANES);
+        if (bases)
+            ((vec32 *)sums)[i] = own + bases[i] - part;
+        else
+            ((vec32 *)sums)[i] -= part;
+    }
+}
+
 /* For the block that starts with `filter`: n - 2 sum(d). */
 static inline void chl_bits_sum(const chl_nn_binary *binary, const uint8_t *weights,
                                 const chl_bits_group *group, int64_t filter, chl_bits_sums sums) {
     const int64_t bytes = 4 * chl_bits_patch_words(&binary->window);
-    const int32_t *odd = (const void *)(weights + chl_bits_odd_at(binary, filter));
-    const int32_t terms = chl_bits_terms(binary);
+    const vec32 *odd = (const void *)(weights + chl_bits_odd_at(binary, filter));
     const int pairs = (group->count + 1) / 2;
+    vec32 bases[CHL_NN_BLOCK / LANES];
+    for (int i = 0; i < CHL_NN_BLOCK / LANES; i++)
+        bases[i] = chl_bits_terms(binary) + 2 * odd[i];
     weights += chl_bits_weights_at(binary, filter);
     for (int64_t start = 0; start < bytes; start += RUN) {
         tally tallies[CHL_BITS_GROUP / 2];
         count_run(chl_min(RUN, bytes - start), weights + start * CHL_NN_BLOCK, group->keys + start,
                   group->pitch, pairs, tallies);
-        for (int pixel = 0; pixel < group->count; pixel++) {
-            const uint8_t *halves = (const uint8_t *)(pixel < pairs ? tallies[pixel].whole
-                                                                    : tallies[pixel - pairs].shifted);
-            const int32_t own = terms - 2 * group->odd[pixel];
-            CHL_UNROLLED
-            for (int i = 0; i < CHL_NN_BLOCK; i += WIDTH / 4) {
-                vec32 *sum = (vec32 *)(sums[pixel] + i);
-                const vec32 part = 4 * (vec32)WIDEN(halves + i);
-                if (start)
-                    *sum -= part;
-                else
-                    *sum = own + 2 * *(const vec32 *)(odd + i) - part;
-            }
+        for (int a = 0, b = pairs; a < pairs; a++, b++) {
+            subtract(tallies[a].whole, -2 * group->odd[a], start ? NULL : bases, sums[a]);
+            subtract(tallies[a].shifted, -2 * group->odd[b], start ? NULL : bases, sums[b]);
         }
     }
 }

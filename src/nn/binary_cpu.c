@@ -63,8 +63,10 @@ CHL_INLINE void copy_words(uint8_t *to, const uint8_t *from, int64_t bytes) {
         memcpy(to + bytes - 4, from + bytes - 4, 4);
         return;
     }
-    for (int64_t at = 0; at < bytes; at += 16)
-        memcpy(to + chl_min(at, bytes - 16), from + chl_min(at, bytes - 16), 16);
+    for (int64_t at = 16; at < bytes - 16; at += 16)
+        memcpy(to + at, from + at, 16);
+    memcpy(to, from, 16);
+    memcpy(to + bytes - 16, from + bytes - 16, 16);
 }
 
 /* One row of taps, from `tap` on, for the group's pixels [first, end). They are neighbours, and the
@@ -93,7 +95,7 @@ static void gather_row(const chl_nn_window *window, const uint8_t *row, int64_t 
 
 static void gather(const chl_nn_window *window, const uint8_t *in, chl_bits_group *group) {
     const int64_t bytes = 4 * chl_bits_words(window->channels), *taps = window->taps;
-    for (int pixel = 0; pixel < group->count; pixel++)
+    for (int pixel = 0; pixel < group->count && chl_bits_patch_words(window) % 2; pixel++)
         memset(group->patches + (pixel + 1) * group->pitch - 8, 0, 8);
     if (group->count % 2)
         memset(group->patches + group->count * group->pitch, 0, (size_t)group->pitch);

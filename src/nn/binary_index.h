@@ -45,12 +45,6 @@ CHL_INLINE int64_t chl_bits_tap_sum_at(const chl_nn_binary *binary, int64_t filt
                            (chl_bits_blocks(binary) + row) * CHL_NN_BLOCK + filter % CHL_NN_BLOCK);
 }
 
-/* The lowest bit of each nibble that has an odd number of set bits. */
-CHL_INLINE uint64_t chl_bits_odd_nibbles(uint64_t bits) {
-    bits ^= bits >> 2;
-    return (bits ^ bits >> 1) & 0x1111111111111111U;
-}
-
 /* An output pixel's window. */
 typedef struct chl_bits_place {
     int64_t image;

@@ -66,15 +66,18 @@ static void undo_padding(const chl_nn_binary *binary, const uint8_t *weights,
 
 /* A word of the bits of sums[i] >= thresholds[i]. */
 CHL_INLINE uint32_t compare(const int32_t *sums, const int32_t *thresholds) {
-    uint32_t below = 0;
 #ifdef __AVX2__
-    CHL_UNROLLED
-    for (int i = 0; i < CHL_NN_WORD; i += 8) {
-        const __m256i less = _mm256_cmpgt_epi32(_mm256_loadu_si256((const void *)(thresholds + i)),
-                                                _mm256_loadu_si256((const void *)(sums + i)));
-        below |= (uint32_t)_mm256_movemask_ps((__m256)less) << i;
-    }
+    __m256i less[4];
+    for (int i = 0; i < 4; i++)
+        less[i] = _mm256_cmpgt_epi32(_mm256_loadu_si256((const void *)(thresholds + 8 * i)),
+                                     _mm256_loadu_si256((const void *)(sums + 8 * i)));
+    /* Narrowing works within each half of a vector, which the permutation undoes. */
+    const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(less[0], less[1]),
+                                             _mm256_packs_epi32(less[2], less[3]));
+    const uint32_t below = (uint32_t)_mm256_movemask_epi8(
+        _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
 #else
+    uint32_t below = 0;
     for (int i = 0; i < CHL_NN_WORD; i++)
         below |= (uint32_t)(sums[i] < thresholds[i]) << i;
 #endif
@@ -156,8 +159,8 @@ static void convolve(const chl_nn_layer *layer, const void *const in[], chl_bits
         }
         const int32_t *thresholds = (const int32_t *)in[CHL_NN_BIAS] + filter;
         uint32_t *bits = (uint32_t *)out + group->first * words + filter / CHL_NN_WORD;
-        for (int pixel = 0; pixel < group->count; pixel++)
-            for (int i = 0; i < filters; i += CHL_NN_WORD)
+        for (int i = 0; i < filters; i += CHL_NN_WORD)
+            for (int pixel = 0, count = group->count; pixel < count; pixel++)
                 bits[pixel * words + i / CHL_NN_WORD] = compare(sums[pixel] + i, thresholds + i);
     }
 }

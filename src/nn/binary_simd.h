@@ -11,7 +11,7 @@ typedef struct chl_bits_group {
     int64_t first;
     int count;
     int64_t pitch;    /* of the patches in bytes, a multiple of 8 that zeros fill */
-    uint8_t *patches; /* with one of zeros to make their number even */
+    uint8_t *patches; /* with one of zeros to make their number even; the kernel overwrites them */
     int32_t *outside; /* [count][taps]: lists of the taps that are in the padding */
     int outside_counts[CHL_BITS_GROUP];
     /* The kernel's own: */

@@ -1,15 +1,14 @@
 """Binary networks on a GPU, against NumPy."""
 
 import pytest
-from test_nn_binary import CASES, binary_layers, check_case, check_mnist
+from test_nn_binary import CASES, check_mnist, run_case
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_against_numpy(chirpline, case):
-    model = check_case(chirpline, case, "cuda", "--precision", "fp32")
-    assert binary_layers(chirpline, model, "cuda") == CASES[case][1]
+    assert run_case(chirpline, case, "--device", "cuda") == CASES[case][1]
 
 
 def test_mnist(chirpline, data):

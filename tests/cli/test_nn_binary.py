@@ -137,35 +137,29 @@ def wide(net):
     return net.dense(net.step(net.dense(net.sign(net.input), 300)), 129)
 
 
-# The input's shape, and how many layers are binary convolutions, pack floats, and pool bits.
+# The input's shape, and the number of layers, which shows where signs stay in bits.
 CASES = {
-    brevitas: ((3, 37, 12, 14), (4, 1, 2)),
-    ties: ((5, 8, 8, 8), (4, 1, 1)),
-    one_axis: ((2, 3, 150), (2, 1, 0)),
-    three_axes: ((2, 5, 4, 7, 6), (2, 1, 1)),
-    residual: ((2, 36, 9, 5), (4, 3, 0)),
-    not_binary: ((9, 4, 7, 7), (2, 2, 0)),
-    wide: ((11, 8300), (2, 1, 0)),
+    brevitas: ((3, 37, 12, 14), 7),
+    ties: ((5, 8, 8, 8), 6),
+    one_axis: ((2, 3, 150), 4),
+    three_axes: ((2, 5, 4, 7, 6), 4),
+    residual: ((2, 36, 9, 5), 9),
+    not_binary: ((9, 4, 7, 7), 15),
+    wide: ((11, 8300), 3),
 }
 
 
-def binary_layers(chirpline, model, device):
-    result = chirpline.json("infer", model, "--profile", "--runs", 20, "--device", device)
-    labels = [layer["label"] for layer in result["layers"]]
-    kinds = ("BinaryConv", "BinaryGemm", "BinaryMatMul"), "BinaryPack", "BinaryMaxPool"
-    return tuple(sum(label.startswith(kind) for label in labels) for kind in kinds)
-
-
-def check_case(chirpline, case, device, *words):
+def run_case(chirpline, case, *words):
+    """Checks the output, and returns the number of layers."""
     net = Net(*CASES[case][0])
     name, expected = case(net)
     model = save(net.builder.model(name), chirpline.folder / "model.onnx")
     np.save(chirpline.folder / "in.npy", net.input[1].astype(np.float32))
-    chirpline("infer", model, "in.npy", "-o", "out.npy", "--device", device, *words)
+    result = chirpline.json("infer", model, "in.npy", "-o", "out.npy", *words)
     found = np.load(chirpline.folder / "out.npy")
     assert len(np.unique(expected)) > 8
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-5 * abs(expected).max())
-    return model
+    return result["layer_count"]
 
 
 def check_mnist(chirpline, data, device):
@@ -175,20 +169,21 @@ def check_mnist(chirpline, data, device):
     model = data / "networks/mnist-binary.onnx"
     images = read("networks/t10k-images-idx3-ubyte.gz", 16).reshape(-1, 1, 28, 28)
     np.save(chirpline.folder / "in.npy", images / np.float32(255))
-    chirpline("infer", model, "in.npy", "-o", "out.npy", "--device", device)
+    words = "-o", "out.npy", "--device", device, "--threads", 1, "--profile", "--runs", 10
+    layers = chirpline.json("infer", model, "in.npy", *words)["layers"]
     guesses = np.load(chirpline.folder / "out.npy").reshape(-1, 10).argmax(1)
     assert (guesses == read("networks/t10k-labels-idx1-ubyte.gz", 8)).sum() == 9296
-    assert binary_layers(chirpline, model, device) == (4, 1, 0)
+    assert sum(layer["label"].startswith("BinaryMatMul") for layer in layers) == 4
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_against_numpy(chirpline, case):
-    model = check_case(chirpline, case, "cpu", "--threads", 2)
-    assert binary_layers(chirpline, model, "cpu") == CASES[case][1]
+    assert run_case(chirpline, case, "--device", "cpu", "--threads", 2) == CASES[case][1]
 
 
-def test_as_floats(chirpline):
-    check_case(chirpline, brevitas, "cpu", "--no-pack")
+@pytest.mark.parametrize("flag", ["--no-pack", "--no-fuse"])
+def test_without_a_pass(chirpline, flag):
+    assert run_case(chirpline, brevitas, "--device", "cpu", flag) > CASES[brevitas][1]
 
 
 def test_mnist(chirpline, data):
