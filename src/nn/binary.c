@@ -19,9 +19,9 @@ enum { LONGEST_RUN = 8 }; /* of poolings, or of maps, that is followed back */
 
 typedef struct fact {
     int readers, writers;
-    const chl_nn_layer *writer; /* the last, as it is now */
+    const chl_nn_layer *writer;  /* the last, as it is now */
     const chl_nn_layer *packing; /* the last layer that packs it, or NULL */
-    float magnitude;            /* a, if every element is +-a for an a > 0; or else 0 */
+    float magnitude;             /* a, if every element is +-a for an a > 0; or else 0 */
 } fact;
 
 typedef struct packer {
@@ -87,7 +87,8 @@ static bool is_max_pooling(const chl_nn_layer *layer) {
         const int64_t last = (window->out[axis] - 1) * stride - window->before[axis];
         if (last >= window->in[axis])
             return false;
-        for (int64_t corner = -window->before[axis]; corner < 0 && corner <= last; corner += stride) {
+        for (int64_t corner = -window->before[axis]; corner < 0 && corner <= last;
+             corner += stride) {
             const int64_t tap = chl_ceil_div(-corner, dilation);
             if (tap >= window->taps[axis] || corner + tap * dilation >= window->in[axis])
                 return false;

@@ -22,7 +22,8 @@ typedef enum chl_nn_binary_kind {
     CHL_NN_BITS_POOL,
     /* Convolutions. A dense layer is one whose window covers the whole input. */
     CHL_NN_BITS_TO_BITS,   /* sum >= threshold */
-    CHL_NN_BITS_TO_FLOATS, /* activation(scale * sum + bias + addend), as [batch][filters][pixels] */
+    CHL_NN_BITS_TO_FLOATS, /* activation(scale * sum + bias + addend), as [batch][filters][pixels]
+                            */
 } chl_nn_binary_kind;
 
 /* A convolution's operands are those of a float one, with filters of zeros to fill the last block:

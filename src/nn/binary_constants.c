@@ -1,7 +1,5 @@
 #include "nn/binary_constants.h"
 
-#include <float.h>
-
 static float weight_of(const chl_bits_filters *filters, int64_t filter, int64_t k) {
     return filters->weights[filter * filters->filter + k * filters->step];
 }
@@ -40,7 +38,8 @@ static void pack_filter(const chl_nn_binary *binary, const chl_bits_filters *fil
     }
     int32_t *odd = (int32_t *)(weights + chl_bits_odd_at(binary, filter));
     for (int64_t byte = 0; byte < 4 * chl_bits_patch_words(&binary->window); byte++)
-        *odd += __builtin_parity(first[byte * CHL_NN_BLOCK] & 15) + __builtin_parity(first[byte * CHL_NN_BLOCK] >> 4);
+        *odd += __builtin_parity(first[byte * CHL_NN_BLOCK] & 15) +
+                __builtin_parity(first[byte * CHL_NN_BLOCK] >> 4);
 }
 
 chl_status chl_bits_add_filters(chl_network *network, const chl_bits_filters *filters,
@@ -122,12 +121,6 @@ bool chl_bits_map_is_by_channel(const chl_network *network, const chl_nn_layer *
     return true;
 }
 
-/* A sum that is 0 in the model, as where batch norm meets its mean, may be off by the roundings of
- * the folded constants. A tie is positive, so whatever lies that near is taken for one. */
-static float settle(float sum, float term) {
-    return fabsf(sum) < 4 * FLT_EPSILON * fabsf(term) ? 0 : sum;
-}
-
 /* What the map makes of `x` at the element `index`. */
 static float apply(const chl_network *network, const chl_nn_layer *map, int64_t index, float x) {
     const chl_nn_shape *shape = &map->map.shape;
@@ -143,7 +136,7 @@ static float apply(const chl_network *network, const chl_nn_layer *map, int64_t 
     const chl_nn_combination how = map->map.combination;
     float result = chl_nn_combine(how, terms[0], terms[1], terms[2]);
     if (how == CHL_NN_ADD || how == CHL_NN_SUBTRACT || how == CHL_NN_SCALE_SHIFT)
-        result = settle(result, terms[how == CHL_NN_SCALE_SHIFT ? 2 : 1]);
+        result = chl_bits_settle(result, terms[how == CHL_NN_SCALE_SHIFT ? 2 : 1]);
     return chl_nn_activate(map->activation, result);
 }
 
@@ -157,9 +150,7 @@ typedef struct path {
 
 static bool is_positive(const path *way, int64_t filter, int64_t sum) {
     const chl_nn_binary_line *lines = way->network->values[way->layer->in[CHL_NN_BIAS]].constant;
-    const chl_nn_binary_line line = lines[filter];
-    float x = settle(line.scale * (float)sum + line.bias, line.bias);
-    x = chl_nn_activate(way->layer->activation, x);
+    float x = chl_nn_activate(way->layer->activation, chl_bits_scale(lines[filter], (int32_t)sum));
     for (int i = way->map_count - 1; i >= 0; i--)
         x = apply(way->network, way->maps[i], filter * way->pixels, x);
     return x >= 0;

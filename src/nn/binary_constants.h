@@ -31,8 +31,8 @@ bool chl_bits_map_is_by_channel(const chl_network *network, const chl_nn_layer *
                                 int64_t channels, int64_t pixels);
 
 /* For the sign of what `maps`, last first, make of the output of a layer of CHL_NN_BITS_TO_FLOATS.
- * They see `pixels` in each channel. Gives two values: the thresholds, and the channels whose sign is the opposite of sum >=
- * threshold, or CHL_NN_NONE if there are none. */
+ * They see `pixels` in each channel. Gives two values: the thresholds, and the channels whose sign
+ * is the opposite of sum >= threshold, or CHL_NN_NONE if there are none. */
 chl_status chl_bits_add_thresholds(chl_network *network, const chl_nn_layer *layer,
                                    const chl_nn_layer *const maps[], int map_count, int64_t pixels,
                                    int *thresholds, int *flips, chl_error *error);

@@ -9,9 +9,10 @@
  *
  *     d = 2 e + p(a) - p(w), where e is 0, 1 or 2,
  *
- * and the sums of p(a) and p(w) belong to the patch and the filter alone. So the tables hold only e,
- * for two patches in the halves of each entry, and six entries add up before a half could overflow.
- * A vector of products then takes 2.3 operations. XOR, VPOPCNTDQ and an addition would be 3. */
+ * and the sums of p(a) and p(w) belong to the patch and the filter alone. So the tables hold only
+ * e, for two patches in the halves of each entry, and six entries add up before a half could
+ * overflow. A vector of products then takes 2.3 operations. XOR, VPOPCNTDQ and an addition would
+ * be 3. */
 #ifndef CHL_NN_BINARY_COUNT_H
 #define CHL_NN_BINARY_COUNT_H
 
@@ -62,7 +63,7 @@ enum {
 #define ROWS_16(r) ROWS_4(r), ROWS_4((r) + 4), ROWS_4((r) + 8), ROWS_4((r) + 12)
 #define ROWS_64(r) ROWS_16(r), ROWS_16((r) + 16), ROWS_16((r) + 32), ROWS_16((r) + 48)
 static _Alignas(16) const uint8_t tables[256 * 16] = {ROWS_64(0), ROWS_64(64), ROWS_64(128),
-                                                         ROWS_64(192)};
+                                                      ROWS_64(192)};
 
 /* Pixel i is paired with i + pairs. The keys are the offsets of each pair's tables: for all the low
  * nibbles, and then for the high ones. */
@@ -125,7 +126,8 @@ CHL_INLINE void count_step(int bytes, bool starts, const uint8_t *weights, const
         vec8 sum[VECTORS] = {0};
         CHL_UNROLLED
         for (int i = 0; i < 2 * bytes; i++) {
-            const __m128i table = _mm_load_si128((const void *)(tables + keys[i % 2 * high + i / 2]));
+            const __m128i table =
+                _mm_load_si128((const void *)(tables + keys[i % 2 * high + i / 2]));
             CHL_UNROLLED
             for (int v = 0; v < VECTORS; v++) {
                 sum[v] += (vec8)LOOK_UP(table, nibbles[i][v]);
@@ -215,7 +217,7 @@ static inline void chl_bits_sum(const chl_nn_binary *binary, const uint8_t *weig
     const int32_t terms = chl_bits_terms(binary);
     weights += chl_bits_weights_at(binary, filter);
     for (int pixel = 0; pixel < group->count; pixel++)
-        for (int64_t start = 0; start < bytes; start += RUN) {
+        for (int64_t start = 0; !start || start < bytes; start += RUN) {
             const uint8_t *patch = group->patches + pixel * group->pitch;
             uint64_t counts[CHL_NN_BLOCK / 8] = {0}, eight;
             for (int64_t i = start; i < chl_min(start + RUN, bytes); i++)

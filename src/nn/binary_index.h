@@ -1,8 +1,10 @@
-/* Where the bits of binary layers lie, which C and CUDA both compile. */
+/* Where the bits of binary layers lie, and the arithmetic that C and CUDA both compile. */
 #ifndef CHL_NN_BINARY_INDEX_H
 #define CHL_NN_BINARY_INDEX_H
 
 #include "nn/binary.h"
+
+#include <float.h>
 
 CHL_INLINE int64_t chl_bits_volume(const int64_t sizes[CHL_NN_AXES]) {
     return sizes[0] * sizes[1] * sizes[2];
@@ -97,6 +99,16 @@ CHL_INLINE int64_t chl_bits_float_at(const chl_nn_binary *binary, int64_t pixel,
     const uint32_t pixels = (uint32_t)chl_bits_volume(binary->window.out);
     return ((uint32_t)pixel / pixels * binary->filters + channel) * pixels +
            (uint32_t)pixel % pixels;
+}
+
+/* A sum that is 0 in the model, as where batch norm meets its mean, may be off by the roundings of
+ * the folded constants. A tie is positive, so whatever lies that near is taken for one. */
+CHL_INLINE float chl_bits_settle(float sum, float term) {
+    return fabsf(sum) < 4 * FLT_EPSILON * fabsf(term) ? 0 : sum;
+}
+
+CHL_INLINE float chl_bits_scale(chl_nn_binary_line line, int32_t sum) {
+    return chl_bits_settle(line.scale * (float)sum + line.bias, line.bias);
 }
 
 /* The words [first, end) of a pooling's output pixel, into `out`. */

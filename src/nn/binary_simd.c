@@ -133,7 +133,7 @@ static void write_floats(const chl_nn_layer *layer, const void *const in[],
     for (int pixel = 0; pixel < group->count; pixel++) {
         places[pixel] = chl_bits_float_at(layer->binary, group->first + pixel, filter);
         for (int i = 0; i < CHL_NN_BLOCK; i++)
-            tile[pixel * CHL_NN_BLOCK + i] = lines[i].scale * (float)sums[pixel][i] + lines[i].bias;
+            tile[pixel * CHL_NN_BLOCK + i] = chl_bits_scale(lines[i], sums[pixel][i]);
     }
     if (in[CHL_NN_ADDEND])
         move_tile(true, tile, places, group->count, filters, plane, in[CHL_NN_ADDEND], out);

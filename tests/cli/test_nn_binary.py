@@ -104,7 +104,8 @@ def brevitas(net):
 def ties(net):
     x = net.step(net.conv(net.sign(net.input), 64, **SAME), 0.5, ties=True)
     x = net.step(net.pool(net.conv(x, 40)), ties=True)
-    return net.dense(net.step(net.dense(net.flatten(x), 50), ties=True), 7)
+    x = net.step(net.dense(net.flatten(x), 50), ties=True)  # as floats, since it has two readers
+    return net.add(net.dense(x, 50), x)
 
 
 def one_axis(net):
@@ -134,17 +135,17 @@ def not_binary(net):
 
 
 def wide(net):
-    return net.dense(net.step(net.dense(net.sign(net.input), 300)), 129)
+    return net.dense(net.step(net.dense(net.sign(net.input), 130)), 129)
 
 
 # The input's shape, and the number of layers, which shows where signs stay in bits.
 CASES = {
     brevitas: ((3, 37, 12, 14), 7),
-    ties: ((5, 8, 8, 8), 6),
+    ties: ((5, 8, 8, 8), 7),
     one_axis: ((2, 3, 150), 4),
     three_axes: ((2, 5, 4, 7, 6), 4),
     residual: ((2, 36, 9, 5), 9),
-    not_binary: ((9, 4, 7, 7), 15),
+    not_binary: ((9, 4, 7, 7), 14),
     wide: ((11, 8300), 3),
 }
 

@@ -135,7 +135,7 @@ __device__ void store(const pass &job, int64_t pixel, int64_t filter, int sum) {
     } else if (filter < binary->filters) {
         const auto line = static_cast<const chl_nn_binary_line *>(job.in[CHL_NN_BIAS])[filter];
         const int64_t at = chl_bits_float_at(binary, pixel, filter);
-        float value = line.scale * static_cast<float>(sum) + line.bias;
+        float value = chl_bits_scale(line, sum);
         if (job.in[CHL_NN_ADDEND])
             value += static_cast<const float *>(job.in[CHL_NN_ADDEND])[at];
         static_cast<float *>(job.out)[at] = chl_nn_activate(job.activation, value);
