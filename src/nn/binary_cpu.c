@@ -125,7 +125,8 @@ size_t chl_nn_binary_scratch_bytes(const chl_nn_layer *layer) {
     return is_convolution(layer->binary) ? (size_t)(CHL_BITS_GROUP * each) : 0;
 }
 
-static void convolve(const work *job, int64_t first, int64_t end, int64_t block, uint8_t *scratch) {
+static void convolve(const work *job, int64_t first, int64_t end, int64_t block, void *scratch) {
+    uint8_t *patches = scratch;
     const chl_nn_binary *binary = job->layer->binary;
     const int64_t pitch = pitch_of(&binary->window);
     const int64_t end_block = chl_min(block + job->cut.blocks, chl_bits_blocks(binary));
@@ -133,9 +134,9 @@ static void convolve(const work *job, int64_t first, int64_t end, int64_t block,
         chl_bits_group group = {.first = first,
                                 .count = (int)chl_min(CHL_BITS_GROUP, end - first),
                                 .pitch = pitch,
-                                .patches = scratch,
-                                .keys = (uint16_t *)(scratch + CHL_BITS_GROUP * pitch),
-                                .outside = (int32_t *)(scratch + CHL_BITS_GROUP * pitch * 3)};
+                                .patches = patches,
+                                .keys = (uint16_t *)(patches + CHL_BITS_GROUP * pitch),
+                                .outside = (int32_t *)(patches + CHL_BITS_GROUP * pitch * 3)};
         gather(&binary->window, job->in[CHL_NN_INPUT], &group);
         job->kernels->convolve(job->layer, job->in, &group, block, end_block, job->out);
     }
