@@ -58,9 +58,9 @@ static void add_channels(const chl_nn_job *job, const chl_nn_piece *piece, int64
             job->rows->fill(product.out + i * volume, chl_nn_bias(job, filter + i),
                             chl_nn_optional(job, CHL_NN_ADDEND, first + i * volume), outputs);
         chl_nn_multiply(job, &product, scratch);
-        for (int64_t i = 0; i < product.rows && channel + count == cut->channels; i++)
-            job->rows->activate(job->step->layer->activation, product.out + i * volume,
-                                product.out + i * volume, outputs);
+        if (channel + count == cut->channels)
+            job->rows->activate_rows(job->step->layer->activation, product.out, product.rows,
+                                     outputs, volume);
     }
 }
 

@@ -5,7 +5,8 @@ enum {
     /* What a direct kernel stages at once should stay in L1 with its sums, or at least in L2. */
     SMALL_STAGE_FLOATS = 4 << 10,
     LARGE_STAGE_FLOATS = 32 << 10,
-    DIRECT_OUTPUTS = 1024,
+    MOST_DIRECT_OUTPUTS = 1024,
+    FEWEST_DIRECT_OUTPUTS = 64,
     /* Each call of BLAS repacks the input, which costs as much as several filters. Its kernels take
      * 12 at a time. */
     FEWEST_CALL_FILTERS = 48,
@@ -51,11 +52,11 @@ void chl_nn_stage_channels(chl_nn_step *step, int64_t channels) {
 void chl_nn_cut_direct(chl_nn_step *step, const chl_nn_window *window) {
     chl_nn_cut *cut = &step->cut;
     const chl_nn_tiles *tiles = &cut->tiles;
-    int64_t most = DIRECT_OUTPUTS;
+    int64_t most = MOST_DIRECT_OUTPUTS;
     do
         cut->tiles = chl_nn_tiles_plan(window, most);
     while (cut->channels * tiles->channel_floats > LARGE_STAGE_FLOATS &&
-           (most /= 2) >= CHL_NN_VECTOR);
+           (most /= 2) >= FEWEST_DIRECT_OUTPUTS);
     const int64_t group_floats = cut->channels * tiles->channel_floats;
     cut->item_groups = chl_nn_part_size(cut->groups, SMALL_STAGE_FLOATS / group_floats, 1);
     chl_nn_stage_channels(step, cut->channels);

@@ -60,10 +60,8 @@ static void multiply(const chl_nn_job *job, int64_t item, float *scratch) {
             job->rows->fill(out, 0, terms[0] ? terms[0] : terms[1], at.columns);
     }
     chl_nn_multiply(job, &product, scratch);
-    for (int64_t row = 0; row < at.rows; row++) {
-        float *out = product.out + row * whole->columns;
-        job->rows->activate(job->step->layer->activation, out, out, at.columns);
-    }
+    job->rows->activate_rows(job->step->layer->activation, product.out, at.rows, at.columns,
+                             whole->columns);
 }
 
 chl_nn_step chl_nn_plan_product(const chl_nn_layer *layer) {

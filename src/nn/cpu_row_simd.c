@@ -85,6 +85,13 @@ static void activate(chl_nn_activation how, const float *from, float *to, int64_
     }
 }
 
+static void activate_rows(chl_nn_activation how, float *data, int64_t rows, int64_t columns,
+                          int64_t pitch) {
+    const int64_t joined = pitch == columns ? rows : 1;
+    for (int64_t row = 0; row < rows && how.function != CHL_NN_IDENTITY; row += joined)
+        activate(how, data + row * pitch, data + row * pitch, joined * columns);
+}
+
 CHL_INLINE void combine_as(chl_nn_combination how, const float *const in[3], float *to,
                            int64_t count) {
     const float *x = in[0], *y = in[1], *z = in[2];
@@ -152,13 +159,8 @@ static void emit(const chl_nn_patch *patch, const float *sums, float bias, const
         emit_rows(*patch, sums, bias, true, addend, out);
     else
         emit_rows(*patch, sums, bias, false, NULL, out);
-    if (patch->activation.function == CHL_NN_CLIP || patch->activation.function == CHL_NN_IDENTITY)
-        return;
-    const int64_t joined = patch->out_pitch == patch->columns ? patch->rows : 1;
-    for (int64_t row = 0; row < patch->rows; row += joined) {
-        float *line = out + row * patch->out_pitch;
-        activate(patch->activation, line, line, joined * patch->columns);
-    }
+    if (patch->activation.function != CHL_NN_CLIP)
+        activate_rows(patch->activation, out, patch->rows, patch->columns, patch->out_pitch);
 }
 
 /* Each lane sums a short run in float, and the runs add up in double. */
@@ -174,4 +176,5 @@ static double sum(const float *from, int64_t count) {
     return total;
 }
 
-const chl_nn_row_kernels CHL_SIMD_NAME(chl_nn_rows) = {activate, combine, fill, emit, sum};
+const chl_nn_row_kernels CHL_SIMD_NAME(chl_nn_rows) = {activate, activate_rows, combine,
+                                                       fill,     emit,          sum};

@@ -44,6 +44,8 @@ typedef struct chl_nn_window_kernels {
 typedef struct chl_nn_row_kernels {
     /* `from` may be `to`. */
     void (*activate)(chl_nn_activation how, const float *from, float *to, int64_t count);
+    void (*activate_rows)(chl_nn_activation how, float *data, int64_t rows, int64_t columns,
+                          int64_t pitch);
     void (*combine)(chl_nn_combination how, const float *const in[3], float *to, int64_t count);
     /* to = value + addend. Here and below, `addend` may be NULL. */
     void (*fill)(float *to, float value, const float *addend, int64_t count);

@@ -100,8 +100,8 @@ CHL_INLINE void weigh_block(const chl_nn_taps *taps, int64_t first, const float 
     const float *staged = taps->staged + first;
     vec total[FILTERS][VECTORS] = {{{0}}}, x[VECTORS];
     for (int64_t tap = 0; tap < taps->count; tap++) {
-        CHL_UNROLLED for (int v = 0; v < vectors; v++) x[v] =
-            load(staged + taps->offsets[tap] + v * LANES);
+        const float *from = staged + taps->offsets[tap];
+        CHL_UNROLLED for (int v = 0; v < vectors; v++) x[v] = load(from + v * LANES);
         CHL_UNROLLED for (int f = 0; f < filters; f++) {
             CHL_UNROLLED for (int v = 0; v < vectors; v++) total[f][v] += weights[f][tap] * x[v];
         }

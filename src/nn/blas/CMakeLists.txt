@@ -12,8 +12,8 @@ find_library(CHIRPLINE_OPENBLAS_ARCHIVE libopenblas.a HINTS ${openblas_LIBRARY_D
 if(CHIRPLINE_OPENBLAS_ARCHIVE)
   target_sources(chirpline_blas PRIVATE private_copy.c)
   target_link_libraries(chirpline_blas PRIVATE ${CHIRPLINE_OPENBLAS_ARCHIVE})
-  target_link_options(chirpline_blas PRIVATE
-                      LINKER:--wrap=getenv,--wrap=blas_memory_alloc,--wrap=blas_memory_free)
+  target_link_options(chirpline_blas PRIVATE LINKER:--wrap=getenv,--wrap=malloc,--wrap=free
+                      LINKER:--wrap=blas_memory_alloc,--wrap=blas_memory_free)
 else()
   message(STATUS "There is no libopenblas.a, so networks set the shared OpenBLAS to one thread")
   target_link_libraries(chirpline_blas PRIVATE PkgConfig::openblas)

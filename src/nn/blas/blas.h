@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* OpenBLAS repacks both operands. Its x86 kernels set aside at most 1.2 MiB for one (GEMM_P by
- * GEMM_Q floats, in its param.h), and the other is cut to CHL_BLAS_SIDE squared, or 1 MiB. */
+/* OpenBLAS repacks both operands. For one it sets aside GEMM_P by GEMM_Q floats, which with AVX-512
+ * in 0.3.21 is 0.8 MiB, and may be 2 MiB. The other is cut to CHL_BLAS_SIDE squared, or 1 MiB. */
 enum { CHL_BLAS_SIDE = 512, CHL_BLAS_ROOM_BYTES = 3 << 20 };
 
 typedef struct chl_matrix {
@@ -31,7 +31,12 @@ typedef struct chl_blas {
     void (*multiply)(const chl_blas_product *product, void *room);
 } chl_blas;
 
+typedef struct chl_blas_room {
+    void *memory;
+    bool lent;
+} chl_blas_room;
+
 /* Within the module: the room of the product that this thread is working on, or NULL. */
-void *chl_blas_room(void);
+chl_blas_room *chl_blas_own_room(void);
 
 #endif

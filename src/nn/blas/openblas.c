@@ -14,12 +14,12 @@ __attribute__((constructor)) static void create_key(void) {
     has_key = pthread_key_create(&room_key, NULL) == 0;
 }
 
-static void set_room(void *room) {
+static void set_room(const chl_blas_room *room) {
     if (has_key)
         pthread_setspecific(room_key, room);
 }
 
-void *chl_blas_room(void) {
+chl_blas_room *chl_blas_own_room(void) {
     return has_key ? pthread_getspecific(room_key) : NULL;
 }
 
@@ -73,7 +73,8 @@ static void multiply_part(const chl_blas_product *whole, int64_t row, int64_t fi
 
 static void multiply(const chl_blas_product *product, void *room) {
     const int64_t side = product->rows == 1 || product->columns == 1 ? VECTOR_SIDE : CHL_BLAS_SIDE;
-    set_room(room);
+    chl_blas_room own = {.memory = room};
+    set_room(&own);
     for (int64_t row = 0; row < product->rows; row += side)
         for (int64_t column = 0; column < product->columns; column += side)
             for (int64_t first = 0; first < product->inner; first += side)
