@@ -227,6 +227,27 @@ def test_a_bad_tensor_is_named(run, tmp_path, tensor, words):
     assert words in message
 
 
+def test_a_written_model_is_standard_and_keeps_what_was_read(chirpline, tmp_path):
+    net = Builder(["batch", 4])
+    x = net.gemm(net.node("Relu", net.gemm(net.input, 8)), 4)
+    halves = np.float16([6e-8, -65504, 1 / 3, np.inf])
+    for value in halves, np.int8([-128, 0, 1, 127]), np.int64([-(2**20)]):
+        x = net.node("Add", x, net.node("Cast", value, to=TensorProto.FLOAT))
+    net.node("Pad", net.node("LeakyRelu", x, alpha=0.0), [0, 0, 0, 1], mode="edge")
+    model = net.model(classes="walk\nrun", unit="µs")
+    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 2))
+    expected = onnx.ModelProto.FromString(model.SerializeToString())
+    model.ir_version = 3
+    options = {"location": "model.onnx.data", "size_threshold": 64}
+    onnx.save(model, str(tmp_path / "model.onnx"), save_as_external_data=True, **options)
+    chirpline("prune", "model.onnx", "--keep", 1, "-o", "same.onnx", "--device", "cpu")
+    found = onnx.load(str(tmp_path / "same.onnx"), load_external_data=False)
+    onnx.checker.check_model(found)
+    assert found.graph == expected.graph
+    assert found.metadata_props == expected.metadata_props
+    assert [(o.domain, o.version) for o in found.opset_import] == [("", 14), ("ai.onnx.ml", 2)]
+
+
 def in_graph(number, content):
     return field(7, field(number, content))
 

@@ -214,12 +214,13 @@ static chl_status read_nodes(reader *self, const chl_pb_graph *graph) {
     model->node_count = (int)graph->n_nodes;
     for (int i = 0; i < model->node_count; i++) {
         chl_nn_node *node = &model->nodes[i];
-        node->name = node->op = "";
+        node->name = "";
         const chl_status status = read_node(self, graph->nodes[i], node);
-        if (status != CHL_OK) {
-            chl_error_prefix(self->error, "node %d '%.100s' (%.40s)", i, node->name, node->op);
+        if (status != CHL_OK && !node->name[0]) {
+            chl_error_prefix(self->error, "node %d", i);
             return status;
         }
+        CHL_TRY(within(self, "node", node->name, status));
     }
     return CHL_OK;
 }
