@@ -8,7 +8,7 @@
 
 #define METHOD "CHIRPLINE_GPU_METHOD"
 
-/* TF32 anywhere would miss the first by a factor of 20 or more. */
+/* Operands that are rounded to TF32 cannot meet the first. */
 static const double tolerances[] = {[CHL_NN_FP32] = 2e-5, [CHL_NN_TF32] = 1e-2};
 static const char *const methods[] = {"direct", "tiled", "fused", "unfused"};
 
