@@ -3,7 +3,8 @@
 
 Each is pruned to a share of its 99.9% latency. The result is then measured anew by `infer
 --profile`, in other processes and in turn with the model that is pruned uniformly to as many
-operations. It must be within 5% of the prediction, and faster than the uniform one. Exits 3 if not.
+operations. Its median and 99.9% latency must be within 5% of the prediction, and its median below
+the uniform one's. Exits 3 if not.
 """
 
 import argparse
@@ -58,17 +59,20 @@ def print_row(name: str, latency: dict[str, float], model: Any = None) -> None:
 def check(args: argparse.Namespace, name: str, folder: Path) -> bool:
     model = networks.save(NETWORKS[name](), folder / f"{name}.onnx")
     small, even = folder / f"{name}-pruned.onnx", folder / f"{name}-uniform.onnx"
-    (original,) = measure(args, model)
-    deadline_s, start = args.share * original["p999"], time.monotonic()
+    chirpline(args, "prune", model, "--keep", 1 / 8, "-o", small)
+    original, thin = measure(args, model, small)
+    # On a GPU, starting its kernels may be most of a small network's time.
+    share = max(args.share, (1 + thin["median"] / original["median"]) / 2)
+    deadline_s, start = share * original["p999"], time.monotonic()
     goal = "--deadline-s", deadline_s, "--limit-s", args.limit_s
     result = chirpline(args, "prune", model, *goal, "-o", small, "--uniform-output", even)
     print(
-        f"{name} on {result['device_description']}: {1e3 * deadline_s:.4f} ms is "
+        f"{name} on {result['device_description']}: {1e3 * deadline_s:.4f} ms ({share:.0%}) is "
         f"{result['verdict']}, after {result['probes']} probes and {result['attempts']} "
         f"measurements in {time.monotonic() - start:.0f} s"
     )
     if not result["output"] or result["unchanged"]:
-        print("  nothing was pruned: the machine's stalls outweigh the network")
+        print("  nothing was pruned:", result["original"], result["pruned"])
         return False
     for key in ("before", "after", "uniform"):
         print(f"  {key:8}", *(f"{g[key]:4}" for g in result["groups"] if not g["frozen"]))
@@ -84,7 +88,7 @@ def check(args: argparse.Namespace, name: str, folder: Path) -> bool:
     print(f"  against the prediction: median {miss['median']:+.1%}, 99.9% {miss['p999']:+.1%}")
     print(f"  against uniform pruning: {ratio:.3f} of its median")
     print(f"  against the deadline: {pruned['p999'] / deadline_s:.3f} of it", flush=True)
-    return abs(miss["median"]) <= TOLERANCE and ratio < 1
+    return max(map(abs, miss.values())) <= TOLERANCE and ratio < 1
 
 
 def main() -> int:

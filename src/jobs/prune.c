@@ -1,5 +1,6 @@
 /* The prune job: cuts a model's channels until it meets a deadline, or to given widths. */
 #include "core/memory.h"
+#include "core/text.h"
 #include "io/atomic_file.h"
 #include "io/file.h"
 #include "jobs/infer_model.h"
@@ -56,6 +57,8 @@ typedef struct job {
 static chl_status check_output(const job *self, const char *path, chl_error *error) {
     if (chl_file_same(path, self->source.model))
         return chl_fail(error, CHL_INVALID, "%s: the output would replace the model", path);
+    if (strcmp(path, "-") != 0 && !chl_text_ends_with(path, ".onnx"))
+        return chl_fail(error, CHL_INVALID, "%s: expected a name that ends in .onnx", path);
     return chl_atomic_file_check(path, error);
 }
 
@@ -272,8 +275,8 @@ static void warn_of_doubts(const job *self, chl_report *report) {
                  found->median_s, found->p999_s);
     if (self->fit.probes && original->steady_s > NOISY_TAIL * original->median_s)
         chl_warn(report,
-                 "this machine stalls: the original's slow runs take %.2f times its median, and "
-                 "the pruning pays for that; on quiet cores it would cut less",
+                 "this machine stalls: the pruning allows for runs of %.2f times the median, and "
+                 "on quiet cores it would cut less",
                  original->steady_s / original->median_s);
     if (found->runs && found->runs < 1000)
         chl_warn(report,

@@ -14,7 +14,7 @@
 typedef struct chl_prune_latency {
     int64_t runs;
     double median_s, p999_s;
-    double steady_s;    /* the 99.9% latency, without stalls that most of the runs did not share */
+    double steady_s;    /* the 99.9% latency, without the machine's stalls */
     double reference_s; /* the original's median, in runs between these */
 } chl_prune_latency;
 

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_CHANNELS = 1 << 22 }; /* of all layers together */
-
 static int by_name(const void *one, const void *other) {
     return strcmp(((const chl_prune_tensor *)one)->name, ((const chl_prune_tensor *)other)->name);
 }
@@ -100,10 +98,10 @@ const char *chl_prune_node_name(const chl_nn_node *node) {
 }
 
 static chl_status make_room(chl_prune_graph *graph, int64_t count, chl_error *error) {
-    if (count > MAX_CHANNELS)
+    if (count > CHL_PRUNE_MAX_CHANNELS)
         return chl_fail(error, CHL_INVALID,
                         "expected at most %d channels in all layers together, found more",
-                        MAX_CHANNELS);
+                        CHL_PRUNE_MAX_CHANNELS);
     if (count <= graph->channel_room)
         return CHL_OK;
     chl_prune_channel *channels = chl_alloc(2 * (size_t)count, sizeof *channels, error);
@@ -186,7 +184,8 @@ chl_status chl_prune_reshape(chl_prune_graph *graph, const chl_prune_axis *along
     *reshaped = (chl_prune_axis){0};
     for (int axis = 0; axis < to->rank && chl_nn_shape_count(to); axis++) {
         const int64_t count = to->sizes[axis], step = chl_nn_shape_span(to, axis + 1, to->rank);
-        if (count < 2 || count > MAX_CHANNELS || !lies_along(graph, along, from_step, count, step))
+        if (count < 2 || count > CHL_PRUNE_MAX_CHANNELS ||
+            !lies_along(graph, along, from_step, count, step))
             continue;
         int *channels = chl_arena_alloc(graph->arena, (size_t)count, sizeof(int), error);
         if (!channels)

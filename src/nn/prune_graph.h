@@ -105,7 +105,9 @@ int chl_prune_count_kept(const chl_prune_graph *graph, const chl_prune_axis *alo
     " HardSwish Identity LeakyRelu Log Max Mean Min Mish Mul Neg Pow PRelu Reciprocal Relu Round"  \
     " Selu Sigmoid Sign Softplus Softsign Sqrt Sub Sum Tanh Where "
 
-/* No chain of nodes that computes a constant is followed further. */
-enum { CHL_PRUNE_MAX_DEPTH = 16 };
+enum {
+    CHL_PRUNE_MAX_CHANNELS = 1 << 22, /* of all layers together */
+    CHL_PRUNE_MAX_DEPTH = 16,         /* of a chain of nodes that computes a constant */
+};
 
 #endif

@@ -91,6 +91,8 @@ static chl_status cut_operand(const visit *at, int input, chl_prune_axis along, 
     const chl_prune_tensor *tensor = operand(at, input);
     if (!along.count || along.axis < 0 || !*tensor->name)
         return CHL_OK;
+    if (along.axis >= tensor->shape.rank || tensor->shape.sizes[along.axis] != along.count)
+        return freeze(at, along, "has an operand of an unusual shape");
     if (tensor->constant)
         return add_cut(at, CHL_CUT_VALUES, input, along);
     if (tensor->node == CHL_NN_NONE)
@@ -235,6 +237,8 @@ static chl_status resize(const visit *at) {
 
 static chl_status append_channels(const visit *at, int axis) {
     const int64_t total = at->out->shape.sizes[axis];
+    if (total > CHL_PRUNE_MAX_CHANNELS)
+        return freeze_operands(at, 0, "has too many channels");
     int *channels = chl_arena_alloc(at->graph->arena, (size_t)total, sizeof(int), at->error);
     if (!channels)
         return CHL_FAILED;

@@ -13,11 +13,14 @@ enum {
 
 /* Shares of the time limit. Measuring the original, the result and its uniform twin takes the most
  * of what exploring leaves. */
-#define EXPLORING_END 0.65
-#define MEASUREMENT 0.06
+#define EXPLORING_END 0.6
+#define MEASUREMENT 0.05
 #define PROBE_TIMING 0.001 /* each of a probe's four */
 
-#define STALL 1.1 /* a tail that is so much longer than most blocks' has stalls in it */
+/* A network does the same work in every run. So a tail that is far longer than most blocks', or
+ * than the median, is made of stalls, which no pruning would shorten. */
+#define BEYOND_BLOCKS 1.1
+#define BEYOND_MEDIAN 1.5
 
 typedef struct subject {
     chl_pruned pruned;
@@ -114,7 +117,8 @@ static chl_status measure_subject(rig *self, const subject *opened, chl_prune_la
     latency->runs = BLOCKS * runs;
     latency->median_s = chl_median(self->times_s, (size_t)latency->runs);
     latency->p999_s = p999(self->times_s, latency->runs);
-    latency->steady_s = fmin(latency->p999_s, STALL * chl_median(tails_s, BLOCKS));
+    latency->steady_s = fmin(fmin(latency->p999_s, BEYOND_MEDIAN * latency->median_s),
+                             BEYOND_BLOCKS * chl_median(tails_s, BLOCKS));
     latency->reference_s =
         between ? chl_median(self->references_s, (size_t)(BLOCKS * between)) : latency->median_s;
     return CHL_OK;

@@ -271,6 +271,7 @@ def test_an_unreachable_deadline_writes_nothing(chirpline):
         ("-o ./model.onnx --keep 0.5", "would replace the model"),
         ("-o small.onnx --keep 0.5 --uniform-output model.onnx", "would replace the model"),
         ("-o small.onnx --keep 0.5 --uniform-output small.onnx", "the same file"),
+        ("-o model.onnx.data --keep 0.5", "ends in .onnx"),
         ("-o small.onnx --widths 4,4", "expected 1, one for each group"),
         ("-o small.onnx --widths 17", "expected 2 to 16 channels"),
         ("-o small.onnx --widths 4.5", "found 4.5"),
