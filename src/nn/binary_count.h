@@ -1,5 +1,4 @@
-/* The sums of products of a group's patches with a block of filters, for the instruction set that
- * the including file is compiled for.
+/* The sums of products of a group's patches with a block of filters, with AVX2 or in plain C.
  *
  * A vector of weights holds the same byte of many filters, and all of them meet the same byte of a
  * patch. So the patch's nibble a selects a table of its distances d from all 16 nibbles w, and one
@@ -11,8 +10,7 @@
  *
  * and the sums of p(a) and p(w) belong to the patch and the filter alone. So the tables hold only
  * e, for two patches in the halves of each entry, and six entries add up before a half could
- * overflow. A vector of products then takes 2.3 operations. XOR, VPOPCNTDQ and an addition would
- * be 3. */
+ * overflow. A vector of products then takes 2.3 operations. */
 #ifndef CHL_NN_BINARY_COUNT_H
 #define CHL_NN_BINARY_COUNT_H
 
@@ -20,27 +18,13 @@
 
 #include <string.h>
 
-typedef int32_t chl_bits_sums[CHL_BITS_GROUP][CHL_NN_BLOCK];
-
-/* The number of products in a sum. */
-CHL_INLINE int32_t chl_bits_terms(const chl_nn_binary *binary) {
-    return (int32_t)(chl_bits_volume(binary->window.taps) * binary->window.channels);
-}
-
 #ifdef __AVX2__
 #include <immintrin.h>
 
-#ifdef __AVX512BW__
-#define WIDTH 64
-#define LOOK_UP(row, x) _mm512_shuffle_epi8(_mm512_broadcast_i32x4(row), (__m512i)(x))
-#define WIDEN(bytes) _mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)(bytes)))
-#define ADD_EIGHTS(x) _mm512_sad_epu8((__m512i)(x), _mm512_setzero_si512())
-#else
 #define WIDTH 32
 #define LOOK_UP(row, x) _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(row), (__m256i)(x))
 #define WIDEN(bytes) _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(bytes)))
 #define ADD_EIGHTS(x) _mm256_sad_epu8((__m256i)(x), _mm256_setzero_si256())
-#endif
 
 typedef uint8_t vec8 __attribute__((vector_size(WIDTH)));
 typedef uint16_t vec16 __attribute__((vector_size(WIDTH)));

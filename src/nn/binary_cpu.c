@@ -158,9 +158,18 @@ static void run_item(const void *data, int64_t item, void *scratch) {
                           chl_bits_words(window->channels), job->out);
 }
 
+/* The first CPUs with AVX-512 lack its population count. */
+static const chl_bits_kernels *kernels_for(chl_simd simd) {
+#ifdef __x86_64__
+    if (simd == CHL_SIMD_AVX512 && !__builtin_cpu_supports("avx512vpopcntdq"))
+        simd = CHL_SIMD_AVX2;
+#endif
+    return CHL_SIMD_VARIANT(chl_bits_kernels, simd);
+}
+
 void chl_nn_binary_run(const chl_nn_layer *layer, const void *const in[], void *out,
                        chl_context *context) {
-    const work job = {layer, in, out, CHL_SIMD_VARIANT(chl_bits_kernels, layer->binary->simd),
+    const work job = {layer, in, out, kernels_for(layer->binary->simd),
                       cut_of(layer->binary, context->device.threads)};
     chl_parallel_for(context, job.cut.items, run_item, &job);
 }

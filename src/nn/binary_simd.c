@@ -1,6 +1,10 @@
 #include "nn/binary_simd.h"
 
+#ifdef __AVX512F__
+#include "nn/binary_count_wide.h"
+#else
 #include "nn/binary_count.h"
+#endif
 
 enum { PIECE = 64 }; /* pixels that are packed side by side */
 
@@ -66,7 +70,13 @@ static void undo_padding(const chl_nn_binary *binary, const uint8_t *weights,
 
 /* A word of the bits of sums[i] >= thresholds[i]. */
 CHL_INLINE uint32_t compare(const int32_t *sums, const int32_t *thresholds) {
-#ifdef __AVX2__
+#if defined(__AVX512F__)
+    uint32_t below = 0;
+    for (int i = 0; i < CHL_NN_WORD; i += 16)
+        below |= (uint32_t)_mm512_cmplt_epi32_mask(_mm512_loadu_si512(sums + i),
+                                                   _mm512_loadu_si512(thresholds + i))
+                 << i;
+#elif defined(__AVX2__)
     __m256i less[4];
     for (int i = 0; i < 4; i++)
         less[i] = _mm256_cmpgt_epi32(_mm256_loadu_si256((const void *)(thresholds + 8 * i)),

@@ -19,6 +19,13 @@ typedef struct chl_bits_group {
     int32_t odd[CHL_BITS_GROUP];
 } chl_bits_group;
 
+typedef int32_t chl_bits_sums[CHL_BITS_GROUP][CHL_NN_BLOCK];
+
+/* The number of products in a sum. */
+CHL_INLINE int32_t chl_bits_terms(const chl_nn_binary *binary) {
+    return (int32_t)(chl_bits_volume(binary->window.taps) * binary->window.channels);
+}
+
 typedef struct chl_bits_kernels {
     /* The pixels [first, end), counted through the batch. */
     void (*pack)(const chl_nn_binary *binary, const float *in, int64_t first, int64_t end,
