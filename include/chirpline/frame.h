@@ -29,6 +29,10 @@ typedef enum chl_content {
     CHL_CONTENT_SPECTROGRAM, /* f32 power, [row][1][Doppler bin]; a row may be part of a frame */
     CHL_CONTENT_POINTS,      /* a list of chl_point */
     CHL_CONTENT_TRACKS,      /* a list of chl_track */
+    CHL_CONTENT_PICTURE,     /* u8, [row][line from the top][pixel, and red, green and blue] */
+    CHL_CONTENT_SCATTERERS,  /* a list of chl_scatterer */
+    CHL_CONTENT_SIGHTINGS,   /* a list of chl_sighting */
+    CHL_CONTENT_VERDICTS,    /* a list of one chl_verdict */
 } chl_content;
 
 #define CHL_ENDLESS INT64_MAX

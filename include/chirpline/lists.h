@@ -1,4 +1,4 @@
-/* The items of lists of points and of tracks.
+/* The items of lists: points, tracks and others.
  *
  * A list is a row of f64 with an item in each channel, and CHL_FIELD_COUNT says how many there are.
  * Every member is a double, and NAN stands for one that was not measured. */
@@ -42,6 +42,43 @@ typedef struct chl_track {
 #define CHL_TRACK_COLUMNS                                                                          \
     "track|x_m|y_m|z_m|vx_m_per_s|vy_m_per_s|vz_m_per_s|range_m|velocity_m_per_s|azimuth_deg|"     \
     "position_error_m|snr_db|hits|misses"
+
+/* Something for a simulated radar to see, on the radar's own axes and relative to it, at the time
+ * of its row. It keeps its velocity throughout the frame. */
+typedef struct chl_scatterer {
+    double x_m, y_m, z_m;
+    double vx_m_per_s, vy_m_per_s, vz_m_per_s;
+    double rcs_m2, phase_deg;
+    /* If the first is above 0, it is also another FMCW radar, which is heard directly. */
+    double eirp_w, chirp_rate_hz_per_s, chirp_period_s;
+    double reserved[5];
+} chl_scatterer;
+
+#define CHL_SCATTERER_COLUMNS "x_m|y_m|z_m|vx_m_per_s|vy_m_per_s|vz_m_per_s|rcs_m2"
+
+/* An object that a camera saw. */
+typedef struct chl_sighting {
+    double x_m, y_m; /* the middle of its near side, on the radar's axes */
+    double width_m;
+    double position_error_m; /* a standard deviation, which is mostly along the line of sight */
+    double confidence;       /* from 0 to 1 */
+    double kind;             /* the number of its class */
+    double left, top, right, bottom; /* its box in the picture, in pixels */
+    double reserved[6];
+} chl_sighting;
+
+#define CHL_SIGHTING_COLUMNS                                                                       \
+    "x_m|y_m|width_m|position_error_m|confidence|kind|left|top|right|bottom"
+
+/* What an integrity monitor makes of a frame. All zeros is that all is well. */
+typedef struct chl_verdict {
+    double alarm;   /* 1 from the frame in which it finds a fault, and otherwise 0 */
+    double suspect; /* 1 if this frame failed its check, which may not be enough for an alarm */
+    double measure; /* what it held against its limit */
+    double reserved[5];
+} chl_verdict;
+
+#define CHL_VERDICT_COLUMNS "alarm|suspect|measure"
 
 /* Where the radar is in the fixed frame, and how it moves. */
 typedef struct chl_ego {
