@@ -17,3 +17,5 @@ target_link_libraries(canceller PRIVATE m)
 target_include_directories(canceller PRIVATE
                            $<TARGET_PROPERTY:Chirpline::chirpline,INTERFACE_INCLUDE_DIRECTORIES>)
 set_target_properties(canceller PROPERTIES PREFIX "")
+
+add_subdirectory(drive)
