@@ -8,20 +8,27 @@
 
 enum { MAX_LABELS = 1 << 16, MAX_LABEL_BYTES = 255, TIME_DECIMALS = 9, SCORE_DECIMALS = 7 };
 
+#define BLANKS " \t\r\n"
+#define QUOTES "\"'"
+
 static const char *const leading[] = {"frame", "time_s", "label"};
 
 static const char *label_at(const json_t *labels, size_t index) {
     return json_string_value(json_array_get(labels, index));
 }
 
+static void trim(const char **start, const char **end) {
+    while (*start < *end && strchr(BLANKS, **start))
+        ++*start;
+    while (*start < *end && strchr(BLANKS, (*end)[-1]))
+        --*end;
+}
+
 /* `seen` has those so far as its keys. */
-static chl_status add_label(json_t *labels, json_t *seen, const char *start, size_t length,
+static chl_status add_label(json_t *labels, json_t *seen, const char *start, const char *end,
                             chl_error *error) {
-    const size_t number = json_array_size(labels) + 1;
-    for (; length && strchr(" \t\r\n", *start); length--)
-        start++;
-    while (length && strchr(" \t\r\n", start[length - 1]))
-        length--;
+    trim(&start, &end);
+    const size_t number = json_array_size(labels) + 1, length = (size_t)(end - start);
     if (number > MAX_LABELS)
         return chl_fail(error, CHL_INVALID, "expected at most %d labels", MAX_LABELS);
     if (!length || length > MAX_LABEL_BYTES)
@@ -29,6 +36,9 @@ static chl_status add_label(json_t *labels, json_t *seen, const char *start, siz
                         MAX_LABEL_BYTES, number, length);
     char label[MAX_LABEL_BYTES + 1] = "";
     memcpy(label, start, length);
+    if (strpbrk(label, "\r\n"))
+        return chl_fail(error, CHL_INVALID, "expected one line in label %zu, found several",
+                        number);
     chl_text_make_printable(label);
     if (json_object_get(seen, label))
         return chl_fail(error, CHL_INVALID, "expected labels that differ, found \"%s\" twice",
@@ -39,26 +49,48 @@ static chl_status add_label(json_t *labels, json_t *seen, const char *start, siz
     return CHL_OK;
 }
 
+/* The separator after a label, or `end`. One within quotes does not count. */
+static const char *find_end(const char *at, const char *end, char separator) {
+    while (at < end && *at != separator && strchr(BLANKS, *at))
+        at++;
+    const char *closing =
+        at < end && strchr(QUOTES, *at) ? memchr(at + 1, *at, (size_t)(end - at - 1)) : NULL;
+    at = closing ? closing : at;
+    while (at < end && *at != separator)
+        at++;
+    return at;
+}
+
 static chl_status add_labels(json_t *labels, json_t *seen, const char *text, const json_t *list,
                              chl_error *error) {
     if (label_at(list, 0)) {
         for (size_t i = 0; i < json_array_size(list); i++) {
             const char *label = label_at(list, i) ? label_at(list, i) : "";
-            CHL_TRY(add_label(labels, seen, label, strlen(label), error));
+            CHL_TRY(add_label(labels, seen, label, label + strlen(label), error));
         }
         return CHL_OK;
     }
-    const bool bracketed = *text == '[' && chl_text_ends_with(text, "]");
-    const char *end = text + strlen(text) - bracketed;
-    for (const char *at = text + bracketed; at <= end;) {
-        const size_t length = (size_t)chl_min((int64_t)strcspn(at, ","), end - at);
-        CHL_TRY(add_label(labels, seen, at, length, error));
-        at += length + 1;
+    const char *end = text + strlen(text);
+    trim(&text, &end);
+    if (end - text > 1 && *text == '[' && end[-1] == ']') {
+        text++, end--;
+        trim(&text, &end);
     }
+    const char *separator = ",;\n\r\t"; /* the first of these that it has */
+    while (separator[1] && !memchr(text, *separator, (size_t)(end - text)))
+        separator++;
+    do {
+        const char *start = text, *stop = find_end(text, end, *separator);
+        text = stop + 1;
+        trim(&start, &stop);
+        const bool quoted = stop - start > 1 && strchr(QUOTES, *start) && stop[-1] == *start;
+        CHL_TRY(add_label(labels, seen, start + quoted, stop - quoted, error));
+    } while (text < end);
     return CHL_OK;
 }
 
 chl_status chl_labels_parse(const char *text, json_t **labels, chl_error *error) {
+    text += strncmp(text, "\xEF\xBB\xBF", 3) ? 0 : 3; /* a byte order mark */
     json_t *list = json_loads(text, 0, NULL), *seen = json_object();
     const chl_status status = add_labels(*labels = json_array(), seen, text, list, error);
     json_decref(list);

@@ -71,7 +71,7 @@ static chl_status plan_table(const void *configured, const chl_port *in, void *p
         return chl_fail(
             error, CHL_INVALID,
             "expected lists, such as points or tracks, or the scores of an infer stage with "
-            "`labels`; `write` takes arrays");
+            "`labels`, one for each; `write` takes arrays");
     plan->json = !strcmp(path, "-") || chl_text_ends_with(path, ".jsonl") ||
                  chl_text_ends_with(path, ".ndjson");
     if (!plan->json && !chl_text_ends_with(path, ".csv") && strncmp(path, "/dev/", 5) != 0)

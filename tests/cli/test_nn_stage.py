@@ -81,6 +81,17 @@ def test_rows_never_depend_on_their_frame(chirpline, tmp_path):
     assert np.array_equal(np.load(tmp_path / "y.npy"), np.ones((45, 6)))
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["['a', 'b c']\n", "\ufeffa\r\nb c\r\n", '"a"; b c', "a,b c,"],
+)
+def test_labels_as_people_write_them(chirpline, text):
+    net = Builder([1, 2])
+    model = net.model(net.node("Neg", net.input), labels=text)
+    summary = chirpline.json("run", *words(chirpline, [], "rows.columns=2", model=model))
+    assert list(summary["results"]["net"]["wins"]) == ["a", "b c"]
+
+
 def test_lines_longer_than_the_buffer(chirpline, tmp_path):
     labels = [f"{number:0200}," for number in range(600)]
     net = Builder([1, 600])
@@ -107,6 +118,7 @@ def test_lines_longer_than_the_buffer(chirpline, tmp_path):
         ([1, 6], "rows.format=cf32", "found cf32"),
         ([1, 6], "net.hop=1", "an infer stage with `labels`"),
         ([1, 6], "net.labels=a,b", "each of its 6 outputs, found 2"),
+        ([1, 6], 'net.labels=["a\\nb"]', "one line in label 1"),
         ([1, 6], "net.labels=a,b,a", '"a" twice'),
         ([1, 6], "net.labels=a,b,c,d,e,time_s", "rename that label"),
         ([1, 6], "y.output=m.onnx", "would replace an input"),
