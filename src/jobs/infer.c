@@ -155,8 +155,12 @@ static chl_status read_inputs(job_state *job, chl_error *error) {
     return CHL_OK;
 }
 
-static chl_status plan(job_state *job, chl_report *report, chl_error *error) {
+static chl_status plan(job_state *job, const chl_options *options, chl_report *report,
+                       chl_error *error) {
+    const chl_setting *trace = chl_options_find(options, "trace");
     CHL_TRY(chl_nn_model_read(job->config.model, &job->model, error));
+    CHL_TRY(chl_infer_model_protect(&job->model, job->given.output, error));
+    CHL_TRY(chl_infer_model_protect(&job->model, trace ? trace->path : NULL, error));
     CHL_TRY(job->paths ? read_inputs(job, error)
                        : chl_infer_model_request(&job->config, &job->model, &job->request, error));
     job->request.output = job->given.output_name;
@@ -239,7 +243,7 @@ static chl_status infer(job_state *job, const chl_options *options, chl_report *
     const double start_s = chl_now_s();
     const chl_network *network = &job->parts.network;
     CHL_TRY(configure(job, options, error));
-    CHL_TRY(plan(job, report, error));
+    CHL_TRY(plan(job, options, report, error));
     CHL_TRY(chl_infer_device_open(options, report, &job->device, error));
     CHL_TRY(
         chl_nn_runner_create(network, &job->device, job->config.precision, &job->runner, error));

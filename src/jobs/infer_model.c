@@ -1,6 +1,7 @@
 #include "jobs/infer_model.h"
 
 #include "core/text.h"
+#include "io/file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -73,6 +74,15 @@ chl_status chl_infer_device_open(const chl_options *options, chl_report *report,
                  reason.message);
         *device = chl_device_cpu(device->threads);
     }
+    return CHL_OK;
+}
+
+chl_status chl_infer_model_protect(const chl_nn_model *model, const char *output,
+                                   chl_error *error) {
+    for (const chl_setting *file = model->data_files.first; output && file; file = file->next)
+        if (chl_file_same(file->path, output))
+            return chl_fail(error, CHL_INVALID,
+                            "%.400s: the output would replace the model's external data", output);
     return CHL_OK;
 }
 

@@ -33,4 +33,7 @@ chl_status chl_infer_device_open(const chl_options *options, chl_report *report,
 /* An array of the sizes. */
 json_t *chl_infer_shape_to_json(const chl_nn_shape *shape);
 
+/* Refuses an output, which may be NULL, that would replace a file of the model's weights. */
+chl_status chl_infer_model_protect(const chl_nn_model *model, const char *output, chl_error *error);
+
 #endif

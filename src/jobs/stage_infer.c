@@ -252,6 +252,10 @@ static uint64_t checksum(const void *opened) {
     return ((const config *)opened)->shelved->checksum;
 }
 
+static const chl_options *data_files(const void *opened) {
+    return &((const config *)opened)->shelved->model.data_files;
+}
+
 static const chl_operator op = {
     CHL_OPERATOR("infer"),
     CHL_FILTER_PORTS,
@@ -266,5 +270,8 @@ static const chl_operator op = {
     .cuda = chl_infer_find_cuda,
 };
 
-const chl_stage_type chl_infer_stage = {
-    .op = &op, .open = open_stage, .close = close_stage, .checksum = checksum};
+const chl_stage_type chl_infer_stage = {.op = &op,
+                                        .open = open_stage,
+                                        .close = close_stage,
+                                        .inputs = data_files,
+                                        .checksum = checksum};

@@ -4,6 +4,7 @@
 #define CHL_NN_MODEL_H
 
 #include "core/arena.h"
+#include "core/options.h"
 #include "nn/shape.h"
 
 /* TensorProto.DataType, as far as it is read. */
@@ -86,6 +87,7 @@ typedef struct chl_nn_model {
     chl_nn_terminal *inputs; /* without those that are initializers too */
     chl_nn_terminal *outputs;
     chl_nn_entry *metadata;
+    chl_options data_files; /* of external data, as the `path` of each, which may be any bytes */
 } chl_nn_model;
 
 /* Messages start with the path. Release the model even if this fails. */

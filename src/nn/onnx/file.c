@@ -255,3 +255,17 @@ chl_status chl_onnx_file_external(const char *model_path, const chl_pb_tensor *t
         chl_error_prefix(error, "external data '%.100s'", location);
     return status;
 }
+
+chl_status chl_onnx_file_note(const char *model_path, const chl_pb_tensor *tensor, chl_arena *arena,
+                              chl_options *files, chl_error *error) {
+    char path[PATH_MAX];
+    CHL_TRY(locate(model_path, external_value(tensor, "location"), path, error));
+    if (files->first && !strcmp(files->first->path, path))
+        return CHL_OK;
+    chl_setting *file = chl_arena_alloc(arena, 1, sizeof *file, error);
+    if (!file || !(file->path = chl_arena_text(arena, path, strlen(path), error)))
+        return CHL_FAILED;
+    file->next = files->first;
+    files->first = file;
+    return CHL_OK;
+}

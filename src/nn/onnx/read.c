@@ -103,7 +103,11 @@ static chl_status measure(reader *self, const chl_pb_tensor *from, chl_tensor *t
 }
 
 static chl_status fill(reader *self, const chl_pb_tensor *from, chl_tensor *tensor) {
-    return chl_onnx_tensor_read(from, self->path, &self->model->arena, tensor, self->error);
+    chl_nn_model *model = self->model;
+    CHL_TRY(chl_onnx_tensor_read(from, self->path, &model->arena, tensor, self->error));
+    return from->location == CHL_PB_EXTERNAL ? chl_onnx_file_note(self->path, from, &model->arena,
+                                                                  &model->data_files, self->error)
+                                             : CHL_OK;
 }
 
 /* All are measured first, so that too many weights are refused before any is read. */
