@@ -29,10 +29,13 @@ static bool agrees(const chl_nn_shape *declared, const chl_nn_shape *shape) {
 
 static chl_status check_input(chl_nn_compiler *c, int index, const chl_nn_shape *shape) {
     const chl_nn_terminal *input = &c->model->inputs[index];
-    if (shape->rank < 0 || shape->rank > CHL_NN_MAX_RANK || !chl_nn_shape_is_within_limit(shape))
-        return chl_nn_refuse(
-            c, "input '%.100s': expected at most %d axes of known size, and %" PRId64 " elements",
-            input->name, CHL_NN_MAX_RANK, CHL_NN_MAX_ELEMENTS);
+    if (shape->rank < 0 || shape->rank > CHL_NN_MAX_RANK)
+        return chl_nn_refuse(c, "input '%.100s': expected 0 to %d axes, found %d", input->name,
+                             CHL_NN_MAX_RANK, shape->rank);
+    if (!chl_nn_shape_is_within_limit(shape))
+        return chl_nn_refuse(c,
+                             "input '%.100s': expected at most 2^30 elements, found the shape %s",
+                             input->name, chl_nn_shape_spell(shape).text);
     if (!agrees(&input->shape, shape))
         return chl_nn_refuse(c, "input '%.100s': expected the shape %s, found %s", input->name,
                              chl_nn_shape_spell(&input->shape).text,
@@ -75,6 +78,9 @@ static chl_status make_sources(chl_nn_compiler *c) {
             allow_for(c, symbol->tensor);
         CHL_TRY(symbol->tensor ? chl_nn_adopt(c, symbol->tensor, term)
                                : make_input(c, symbol->index, term));
+        term->bfloat16 =
+            (symbol->tensor ? symbol->tensor->type : c->model->inputs[symbol->index].type) ==
+            CHL_ONNX_BFLOAT16;
         symbol->term = term;
     }
     return CHL_OK;
@@ -105,6 +111,7 @@ static chl_status lower_node(chl_nn_compiler *c, int index) {
         if (!c->out[i].type)
             return chl_nn_refuse(c, "its output %d, '%.100s', is not supported", i + 1,
                                  symbol->name);
+        c->out[i].bfloat16 = c->out[i].type == CHL_ONNX_FLOAT && chl_nn_gives_bfloat16(c);
         symbol->term = &c->out[i];
     }
     c->network->node_shapes[index] = c->out[0].shape;
@@ -133,16 +140,13 @@ static chl_status lower_nodes(chl_nn_compiler *c) {
 static chl_status make_output(chl_nn_compiler *c, const chl_nn_symbol *output) {
     chl_network *network = c->network;
     chl_nn_term term = *output->term;
-    const chl_nn_shape flat = {1, {chl_nn_count(&term)}};
     network->output = term.shape;
-    if (!flat.sizes[0])
+    if (!chl_nn_count(&term))
         return CHL_OK;
     if (chl_nn_is_constant(&term) || network->values[term.value].place == CHL_PLACE_INPUT) {
-        const chl_nn_view all = chl_nn_dense(&flat);
         c->node = output->node;
         c->label = c->node == CHL_NN_NONE ? "Identity" : c->model->nodes[c->node].op;
-        CHL_TRY(chl_nn_create(c, term.shape, term.type, false, &term));
-        CHL_TRY(chl_nn_copy_into(c, output->term, all, flat, all, &term));
+        CHL_TRY(chl_nn_copy_at_run_time(c, output->term, &term));
     }
     network->values[term.value].place = CHL_PLACE_OUTPUT;
     return CHL_OK;

@@ -20,6 +20,7 @@ typedef struct chl_nn_term {
     const float *reals;      /* a constant has either these */
     const int64_t *integers; /* or these */
     bool needed;             /* of a node's output: another node reads it */
+    bool bfloat16;           /* in the model; a cast to that would have to round */
     /* How it came from another term, for readers that can take that one instead. */
     struct chl_nn_origin {
         enum { CHL_NN_PLAIN, CHL_NN_PADDED, CHL_NN_TRANSPOSED, CHL_NN_GATE } kind;

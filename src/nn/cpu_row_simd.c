@@ -117,6 +117,10 @@ static void combine(chl_nn_combination how, const float *const in[3], float *to,
         COMBINE_AS(CHL_NN_LEAST);
         COMBINE_AS(CHL_NN_MOST);
         COMBINE_AS(CHL_NN_PRELU);
+        COMBINE_AS(CHL_NN_IS_LESS);
+        COMBINE_AS(CHL_NN_IS_AT_MOST);
+        COMBINE_AS(CHL_NN_IS_EQUAL);
+        COMBINE_AS(CHL_NN_MASK);
         COMBINE_AS(CHL_NN_SCALE_SHIFT);
     }
 }

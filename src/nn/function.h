@@ -106,7 +106,11 @@ typedef enum chl_nn_combination {
     CHL_NN_POWER,
     CHL_NN_LEAST,
     CHL_NN_MOST,
-    CHL_NN_PRELU,       /* the slope y below 0 */
+    CHL_NN_PRELU,   /* the slope y below 0 */
+    CHL_NN_IS_LESS, /* these three give 1 or 0 */
+    CHL_NN_IS_AT_MOST,
+    CHL_NN_IS_EQUAL,
+    CHL_NN_MASK,        /* x, unless y is 0: then -0, which changes no sum */
     CHL_NN_SCALE_SHIFT, /* x y + z */
 } chl_nn_combination;
 
@@ -130,6 +134,14 @@ CHL_INLINE float chl_nn_combine(chl_nn_combination how, float x, float y, float 
         return y > x || y != y ? y : x;
     case CHL_NN_PRELU:
         return x < 0 ? x * y : x;
+    case CHL_NN_IS_LESS:
+        return x < y ? 1.0F : 0.0F;
+    case CHL_NN_IS_AT_MOST:
+        return x <= y ? 1.0F : 0.0F;
+    case CHL_NN_IS_EQUAL:
+        return x == y ? 1.0F : 0.0F;
+    case CHL_NN_MASK:
+        return y != 0 ? x : -0.0F;
     case CHL_NN_SCALE_SHIFT:
         return x * y + z;
     }

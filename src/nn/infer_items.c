@@ -68,17 +68,27 @@ static bool match_shapes(const chl_nn_shape *given, const chl_nn_shape *declared
     return chl_nn_shape_fit(&item, declared, &found->input);
 }
 
-/* Whether it would fit with its last axis before the two that precede it, or the one. */
-static bool is_channels_last(const chl_nn_shape *given, const chl_nn_shape *declared) {
-    for (int to = given->rank - 2; to >= 0 && to >= given->rank - 4; to--) {
-        chl_nn_shape moved = *given;
-        moved.sizes[to] = given->sizes[given->rank - 1];
-        for (int axis = to + 1; axis < given->rank; axis++)
-            moved.sizes[axis] = given->sizes[axis - 1];
-        if (declared->rank > 2 && match_shapes(&moved, declared, &(match){0}))
-            return true;
+static bool fits_if_moved(const chl_nn_shape *given, int from, int to,
+                          const chl_nn_shape *declared) {
+    chl_nn_shape moved = *given;
+    for (int axis = 0, next = 0; axis < given->rank; axis++) {
+        next += next == from;
+        moved.sizes[axis] = given->sizes[axis == to ? from : next++];
     }
-    return false;
+    return match_shapes(&moved, declared, &(match){0});
+}
+
+/* PyTorch puts channels before the one to three other sizes of an item, and TensorFlow after. */
+static const char *channel_advice(const chl_nn_shape *given, const chl_nn_shape *declared) {
+    const int last = given->rank - 1;
+    for (int axis = last - 1; declared->rank > 2 && axis >= 0 && axis >= last - 3; axis--) {
+        if (fits_if_moved(given, last, axis, declared))
+            return "; its channels seem to be last, so move them before the other sizes of an item "
+                   "with numpy.moveaxis";
+        if (fits_if_moved(given, axis, last, declared))
+            return "; its channels seem to be first, so move them last with numpy.moveaxis";
+    }
+    return "";
 }
 
 static chl_status compile_for(const chl_nn_model *model, chl_network_request request, int64_t items,
@@ -170,10 +180,7 @@ chl_status chl_nn_parts_plan(const chl_nn_model *model, const chl_network_reques
                         "the input \"%.80s\" takes %s, or many of those, but the array is %s%s",
                         model->inputs[0].name, chl_nn_shape_spell(declared).text,
                         chl_nn_shape_spell(&request->input).text,
-                        is_channels_last(&request->input, declared)
-                            ? "; its channels seem to be last, so move them before the other sizes "
-                              "of an item with numpy.moveaxis"
-                            : "");
+                        channel_advice(&request->input, declared));
     chl_network_request one = *request;
     one.input = found.input;
     const int64_t first = one.input.rank ? one.input.sizes[0] : 0;

@@ -18,7 +18,7 @@
 static const chl_nn_operator OPERATORS[] = {
     {"Abs", 1, 1, "", CHL_NN_COMPUTES, chl_nn_lower_function, CHL_NN_ABS},
     {"Add", 2, 2, LEGACY, CHL_NN_COMPUTES, chl_nn_lower_arithmetic, CHL_NN_ADD},
-    {"And", 2, 2, "", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_AND},
+    {"And", 2, 2, "", CHL_NN_KEEPS, chl_nn_lower_logic, CHL_NN_AND},
     {"ArgMax", 1, 1, ARGMAX, CHL_NN_KEEPS, chl_nn_lower_argmax, CHL_NN_ARGMAX},
     {"ArgMin", 1, 1, ARGMAX, CHL_NN_KEEPS, chl_nn_lower_argmax, CHL_NN_ARGMIN},
     {"AveragePool", 1, 1, WINDOW "ceil_mode:b count_include_pad:b ", CHL_NN_REFUSES,
@@ -40,7 +40,7 @@ static const chl_nn_operator OPERATORS[] = {
     {"Div", 2, 2, LEGACY, CHL_NN_FOLDS, chl_nn_lower_arithmetic, CHL_NN_DIVIDE},
     {"Dropout", 1, 3, "is_test:i ratio:f seed:i ", CHL_NN_REFUSES, chl_nn_lower_dropout, 0},
     {"Elu", 1, 1, "alpha:f ", CHL_NN_REFUSES, chl_nn_lower_function, CHL_NN_ELU},
-    {"Equal", 2, 2, "", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_EQUAL},
+    {"Equal", 2, 2, "", CHL_NN_KEEPS, chl_nn_lower_logic, CHL_NN_EQUAL},
     {"Erf", 1, 1, "", CHL_NN_REFUSES, chl_nn_lower_function, CHL_NN_ERF},
     {"Exp", 1, 1, "", CHL_NN_REFUSES, chl_nn_lower_function, CHL_NN_EXP},
     {"Expand", 2, 2, "", CHL_NN_KEEPS, chl_nn_lower_expand, 0},
@@ -53,8 +53,8 @@ static const chl_nn_operator OPERATORS[] = {
     {"GlobalAveragePool", 1, 1, "", CHL_NN_REFUSES, chl_nn_lower_global_pool, CHL_NN_MEAN},
     {"GlobalLpPool", 1, 1, "p:i ", CHL_NN_REFUSES, chl_nn_lower_global_pool, CHL_NN_NORM},
     {"GlobalMaxPool", 1, 1, "", CHL_NN_REFUSES, chl_nn_lower_global_pool, CHL_NN_MAXIMUM},
-    {"Greater", 2, 2, "", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_GREATER},
-    {"GreaterOrEqual", 2, 2, "", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_GREATER_OR_EQUAL},
+    {"Greater", 2, 2, "", CHL_NN_KEEPS, chl_nn_lower_logic, CHL_NN_GREATER},
+    {"GreaterOrEqual", 2, 2, "", CHL_NN_KEEPS, chl_nn_lower_logic, CHL_NN_GREATER_OR_EQUAL},
     {"HardSigmoid", 1, 1, "alpha:f beta:f ", CHL_NN_REFUSES, chl_nn_lower_function,
      CHL_NN_HARD_SIGMOID},
     {"HardSwish", 1, 1, "", CHL_NN_REFUSES, chl_nn_lower_function, CHL_NN_HARD_SWISH},
@@ -63,8 +63,8 @@ static const chl_nn_operator OPERATORS[] = {
     {"LayerNormalization", 2, 3, "axis:i epsilon:f stash_type:i ", CHL_NN_REFUSES,
      chl_nn_lower_layer_norm, 0},
     {"LeakyRelu", 1, 1, "alpha:f ", CHL_NN_REFUSES, chl_nn_lower_function, CHL_NN_LEAKY},
-    {"Less", 2, 2, "", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_LESS},
-    {"LessOrEqual", 2, 2, "", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_LESS_OR_EQUAL},
+    {"Less", 2, 2, "", CHL_NN_KEEPS, chl_nn_lower_logic, CHL_NN_LESS},
+    {"LessOrEqual", 2, 2, "", CHL_NN_KEEPS, chl_nn_lower_logic, CHL_NN_LESS_OR_EQUAL},
     {"Log", 1, 1, "", CHL_NN_REFUSES, chl_nn_lower_function, CHL_NN_LOG},
     {"LogSoftmax", 1, 1, "axis:i ", CHL_NN_REFUSES, chl_nn_lower_softmax, CHL_NN_LOG_SOFTMAX},
     {"MatMul", 2, 2, "", CHL_NN_REFUSES, chl_nn_lower_matmul, 0},
@@ -77,19 +77,21 @@ static const chl_nn_operator OPERATORS[] = {
     {"Mod", 2, 2, "fmod:b ", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_MODULO},
     {"Mul", 2, 2, LEGACY, CHL_NN_COMPUTES, chl_nn_lower_arithmetic, CHL_NN_MULTIPLY},
     {"Neg", 1, 1, "", CHL_NN_COMPUTES, chl_nn_lower_function, CHL_NN_NEGATE},
-    {"Not", 1, 1, "", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_NOT},
-    {"Or", 2, 2, "", CHL_NN_FOLDS, chl_nn_lower_logic, CHL_NN_OR},
+    {"Not", 1, 1, "", CHL_NN_KEEPS, chl_nn_lower_logic, CHL_NN_NOT},
+    {"Or", 2, 2, "", CHL_NN_KEEPS, chl_nn_lower_logic, CHL_NN_OR},
     {"PRelu", 2, 2, "", CHL_NN_REFUSES, chl_nn_lower_prelu, 0},
     {"Pad", 1, 4, "mode:s pads:I value:f ", CHL_NN_KEEPS, chl_nn_lower_pad, 0},
     {"Pow", 2, 2, LEGACY, CHL_NN_FOLDS, chl_nn_lower_arithmetic, CHL_NN_POWER},
     {"Range", 3, 3, "", CHL_NN_FOLDS, chl_nn_lower_range, 0},
     {"Reciprocal", 1, 1, "", CHL_NN_REFUSES, chl_nn_lower_function, CHL_NN_RECIPROCAL},
+    {"ReduceL1", 1, 2, REDUCE, CHL_NN_REFUSES, chl_nn_lower_reduce, CHL_NN_SUM_ABS},
     {"ReduceL2", 1, 2, REDUCE, CHL_NN_REFUSES, chl_nn_lower_reduce, CHL_NN_NORM},
     {"ReduceMax", 1, 2, REDUCE, CHL_NN_KEEPS, chl_nn_lower_reduce, CHL_NN_MAXIMUM},
     {"ReduceMean", 1, 2, REDUCE, CHL_NN_REFUSES, chl_nn_lower_reduce, CHL_NN_MEAN},
     {"ReduceMin", 1, 2, REDUCE, CHL_NN_KEEPS, chl_nn_lower_reduce, CHL_NN_MINIMUM},
     {"ReduceProd", 1, 2, REDUCE, CHL_NN_FOLDS, chl_nn_lower_reduce, CHL_NN_MULTIPLY_ALL},
     {"ReduceSum", 1, 2, REDUCE, CHL_NN_COMPUTES, chl_nn_lower_reduce, CHL_NN_SUM},
+    {"ReduceSumSquare", 1, 2, REDUCE, CHL_NN_REFUSES, chl_nn_lower_reduce, CHL_NN_SUM_SQUARES},
     {"Relu", 1, 1, "", CHL_NN_KEEPS, chl_nn_lower_function, CHL_NN_CLIP},
     {"Reshape", 1, 2, "allowzero:b shape:I ", CHL_NN_KEEPS, chl_nn_lower_reshape, 0},
     {"Resize", 2, 4,
@@ -117,7 +119,7 @@ static const chl_nn_operator OPERATORS[] = {
     {"Transpose", 1, 1, "perm:I ", CHL_NN_KEEPS, chl_nn_lower_transpose, 0},
     {"Unsqueeze", 1, 2, "axes:I ", CHL_NN_KEEPS, chl_nn_lower_unsqueeze, 0},
     {"Upsample", 1, 2, "mode:s scales:F ", CHL_NN_KEEPS, chl_nn_lower_resize, true},
-    {"Where", 3, 3, "", CHL_NN_FOLDS, chl_nn_lower_where, 0},
+    {"Where", 3, 3, "", CHL_NN_KEEPS, chl_nn_lower_where, 0},
 };
 
 const char *chl_network_operator(int index) {
@@ -227,14 +229,14 @@ static chl_status check_integers(chl_nn_compiler *c) {
     if (rule == CHL_NN_REFUSES)
         return chl_nn_refuse(c, "expected floats, found integers");
     bool constant = true;
-    for (int i = 0; i < (c->op->lower == chl_nn_lower_where ? 1 : c->in_count); i++)
+    for (int i = 0; i < c->in_count; i++)
         constant &= !c->in[i] || chl_nn_is_constant(c->in[i]);
     if (constant || (rule == CHL_NN_COMPUTES && chl_nn_is_wide(x->type)))
         return CHL_OK;
     return chl_nn_refuse(c,
-                         "%s integers that depend on the input are not supported, since they are "
+                         "%sintegers that depend on the input are not supported, since they are "
                          "held as floats",
-                         rule == CHL_NN_COMPUTES ? "narrow or unsigned" : "booleans or");
+                         rule == CHL_NN_COMPUTES ? "narrow or unsigned " : "");
 }
 
 chl_status chl_nn_lower(chl_nn_compiler *c) {

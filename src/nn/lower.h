@@ -41,6 +41,8 @@ enum {
     CHL_NN_OR,
     CHL_NN_NOT,
     CHL_NN_NORM,
+    CHL_NN_SUM_ABS,
+    CHL_NN_SUM_SQUARES,
     CHL_NN_MULTIPLY_ALL,
     CHL_NN_ARGMIN,
 };
@@ -65,11 +67,13 @@ chl_nn_lowering chl_nn_lower_identity, chl_nn_lower_dropout, chl_nn_lower_reshap
 chl_nn_lowering chl_nn_lower_transpose, chl_nn_lower_blocks, chl_nn_lower_concat,
     chl_nn_lower_split, chl_nn_lower_slice, chl_nn_lower_expand, chl_nn_lower_tile;
 /* lower_gather.c */
-chl_nn_lowering chl_nn_lower_gather, chl_nn_lower_where, chl_nn_lower_pad;
+chl_nn_lowering chl_nn_lower_gather, chl_nn_lower_pad;
 /* lower_resize.c */
 chl_nn_lowering chl_nn_lower_resize;
 /* lower_integer.c */
-chl_nn_lowering chl_nn_lower_cast, chl_nn_lower_logic;
+chl_nn_lowering chl_nn_lower_cast;
+/* lower_logic.c */
+chl_nn_lowering chl_nn_lower_logic, chl_nn_lower_where;
 
 /* The current node's arguments (lower_arguments.c). The attributes' kinds have been checked. */
 
@@ -184,6 +188,9 @@ chl_status chl_nn_copy_into(chl_nn_compiler *c, const chl_nn_term *x, chl_nn_vie
 chl_status chl_nn_copy(chl_nn_compiler *c, const chl_nn_term *x, chl_nn_view from,
                        chl_nn_shape shape, chl_nn_term *out);
 
+/* A new value, which a layer writes even if x is constant. */
+chl_status chl_nn_copy_at_run_time(chl_nn_compiler *c, const chl_nn_term *x, chl_nn_term *out);
+
 /* To a shape that x fits. */
 chl_status chl_nn_spread(chl_nn_compiler *c, const chl_nn_term *x, chl_nn_shape shape,
                          chl_nn_term *out);
@@ -212,6 +219,9 @@ chl_status chl_nn_join(chl_nn_compiler *c, const chl_nn_term *const *parts, int 
 chl_status chl_nn_pick(chl_nn_compiler *c, const chl_nn_term *x, int axis, const int32_t *picks,
                        int64_t count, chl_nn_term *out);
 
+/* Booleans that say where x is not 0, or where it is. x is not constant. */
+chl_status chl_nn_truth(chl_nn_compiler *c, const chl_nn_term *x, bool negated, chl_nn_term *out);
+
 /* Types, and exact arithmetic on constant integers (lower_integer.c). */
 
 /* A term's type for one of ONNX's, or 0 if that is not supported. */
@@ -222,8 +232,15 @@ static inline bool chl_nn_is_wide(chl_onnx_type type) {
     return type == CHL_ONNX_INT32 || type == CHL_ONNX_INT64;
 }
 
+/* Whether the current node's real outputs have that type in the model. */
+bool chl_nn_gives_bfloat16(const chl_nn_compiler *c);
+
 /* Casts a constant. At run time only the type changes, and not the numbers. */
 chl_status chl_nn_convert(chl_nn_compiler *c, const chl_nn_term *x, chl_onnx_type type,
+                          chl_nn_term *out);
+
+/* Broadcasts two constants, and creates their result. */
+chl_status chl_nn_line_up(chl_nn_compiler *c, chl_nn_term *x, chl_nn_term *y, chl_onnx_type type,
                           chl_nn_term *out);
 
 chl_status chl_nn_integer_pair(chl_nn_compiler *c, int how, const chl_nn_term *x,

@@ -137,6 +137,19 @@ chl_status chl_nn_emit_into(chl_nn_compiler *c, chl_nn_layer layer,
     return out->reals ? fold(c, &layer, (float *)out->reals) : append(c, layer);
 }
 
+/* A further input is a constant, but may have a whole network of its own, which then runs with the
+ * rest. Half of the steps are left for the layers that follow. */
+static bool is_too_long_to_fold(const chl_nn_compiler *c, const chl_nn_layer *layer,
+                                const chl_nn_term *weights) {
+    if (!c->request->other_count || !chl_nn_shape_is_within_limit(&layer->shape) ||
+        (layer->kind != CHL_LAYER_CONVOLUTION && layer->kind != CHL_LAYER_PRODUCT))
+        return false;
+    const int64_t terms = layer->kind == CHL_LAYER_PRODUCT
+                              ? layer->product.inner
+                              : chl_nn_count(weights) / layer->convolution.filters;
+    return 2.0 * terms * chl_nn_shape_count(&layer->shape) > c->spare_steps / 2;
+}
+
 chl_status chl_nn_emit(chl_nn_compiler *c, chl_nn_layer layer,
                        const chl_nn_term *const in[CHL_NN_OPERANDS], chl_nn_term *out) {
     const bool indices = layer.kind == CHL_LAYER_ALONG && layer.along.kind == CHL_NN_ARGMAX;
@@ -144,9 +157,14 @@ chl_status chl_nn_emit(chl_nn_compiler *c, chl_nn_layer layer,
     bool constant = true;
     for (int i = 0; i < CHL_NN_OPERANDS; i++)
         constant &= !in[i] || chl_nn_is_constant(in[i]);
-    chl_nn_term result;
+    chl_nn_term result, first = *in[0];
+    if (constant && is_too_long_to_fold(c, &layer, in[CHL_NN_WEIGHTS])) {
+        CHL_TRY(chl_nn_copy_at_run_time(c, &first, &first));
+        constant = false;
+    }
+    const chl_nn_term *const operands[CHL_NN_OPERANDS] = {&first, in[1], in[2], in[3]};
     CHL_TRY(chl_nn_create(c, layer.shape, constant ? CHL_ONNX_FLOAT : type, constant, &result));
     if (chl_nn_count(&result))
-        CHL_TRY(chl_nn_emit_into(c, layer, in, &result));
+        CHL_TRY(chl_nn_emit_into(c, layer, operands, &result));
     return chl_nn_convert(c, &result, type, out);
 }

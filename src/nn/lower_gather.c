@@ -62,30 +62,6 @@ chl_status chl_nn_lower_gather(chl_nn_compiler *c) {
     return chl_nn_check_shape(c, shape);
 }
 
-/* Picks from both branches, laid end to end. Unlike a blend, that keeps infinities apart. */
-chl_status chl_nn_lower_where(chl_nn_compiler *c) {
-    if (!c->in[0]->integers)
-        return chl_nn_refuse(c, "the condition: expected booleans, found floats");
-    CHL_TRY(chl_nn_need_alike(c, 1));
-    chl_nn_shape shape = {0};
-    chl_nn_term flat[3];
-    for (int i = 0; i < 3; i++)
-        CHL_TRY(chl_nn_broadcast(c, &c->in[i]->shape, &shape));
-    const int64_t count = chl_nn_shape_count(&shape);
-    for (int i = 0; i < 3; i++) {
-        CHL_TRY(chl_nn_spread(c, c->in[i], shape, &flat[i]));
-        flat[i].shape = (chl_nn_shape){1, {count}};
-    }
-    CHL_TRY(chl_nn_join(c, (const chl_nn_term *[]){&flat[1], &flat[2]}, 2, 0, c->out));
-    void *picks = NULL;
-    CHL_TRY(chl_nn_reserve(c, count, sizeof(int32_t), &picks));
-    for (int64_t i = 0; i < count; i++)
-        ((int32_t *)picks)[i] = (int32_t)(flat[0].integers[i] ? i : count + i);
-    CHL_TRY(chl_nn_pick(c, c->out, 0, picks, count, c->out));
-    c->out->shape = shape;
-    return CHL_OK;
-}
-
 enum { CONSTANT, REFLECT, EDGE, WRAP };
 
 static int64_t padded_index(int mode, int64_t index, int64_t size) {

@@ -81,11 +81,26 @@ chl_status chl_nn_convert(chl_nn_compiler *c, const chl_nn_term *x, chl_onnx_typ
     return CHL_OK;
 }
 
+static int64_t cast_type(const chl_nn_compiler *c) {
+    const chl_nn_term *like = c->in[1];
+    return !like ? chl_nn_integer(c, "to", 0) : like->bfloat16 ? CHL_ONNX_BFLOAT16 : like->type;
+}
+
+bool chl_nn_gives_bfloat16(const chl_nn_compiler *c) {
+    if (c->op->lower == chl_nn_lower_cast)
+        return cast_type(c) == CHL_ONNX_BFLOAT16;
+    const chl_attribute *value = chl_nn_attribute(c, "value");
+    const chl_nn_term *like = c->in[c->op->lower == chl_nn_lower_where];
+    return (value && value->value.type == CHL_ONNX_BFLOAT16) || (like && like->bfloat16);
+}
+
 chl_status chl_nn_lower_cast(chl_nn_compiler *c) {
-    const int64_t to = c->in[1] ? c->in[1]->type : chl_nn_integer(c, "to", 0);
+    const int64_t to = cast_type(c);
     const chl_onnx_type type = chl_nn_held_type(to);
-    if (!type || to == CHL_ONNX_BFLOAT16)
+    if (!type || (to == CHL_ONNX_BFLOAT16 && !c->in[0]->bfloat16))
         return chl_nn_refuse(c, "to: the type %" PRId64 " is not supported", to);
+    if (!chl_nn_is_constant(c->in[0]) && type == CHL_ONNX_BOOL && c->in[0]->type != type)
+        return chl_nn_truth(c, c->in[0], false, c->out);
     *c->out = *c->in[0];
     if (!chl_nn_is_constant(c->out) && c->out->type == CHL_ONNX_FLOAT && chl_nn_is_wide(type))
         CHL_TRY(truncate_reals(c, c->in[0], c->out));
@@ -132,8 +147,7 @@ static chl_status compute_or_refuse(chl_nn_compiler *c, int how, int64_t x, int6
                          y);
 }
 
-/* Broadcasts two constants, and creates their result. */
-static chl_status line_up(chl_nn_compiler *c, chl_nn_term *x, chl_nn_term *y, chl_onnx_type type,
+chl_status chl_nn_line_up(chl_nn_compiler *c, chl_nn_term *x, chl_nn_term *y, chl_onnx_type type,
                           chl_nn_term *out) {
     chl_nn_shape shape = x->shape;
     CHL_TRY(chl_nn_broadcast(c, &y->shape, &shape));
@@ -145,7 +159,7 @@ static chl_status line_up(chl_nn_compiler *c, chl_nn_term *x, chl_nn_term *y, ch
 chl_status chl_nn_integer_pair(chl_nn_compiler *c, int how, const chl_nn_term *x,
                                const chl_nn_term *y, chl_nn_term *out) {
     chl_nn_term a = *x, b = *y;
-    CHL_TRY(line_up(c, &a, &b, a.type, out));
+    CHL_TRY(chl_nn_line_up(c, &a, &b, a.type, out));
     const bool floored = how == CHL_NN_MODULO && !chl_nn_integer(c, "fmod", 0);
     const int64_t count = chl_nn_count(out);
     for (int64_t i = 0; i < count; i++) {
@@ -191,46 +205,5 @@ chl_status chl_nn_integer_reduce(chl_nn_compiler *c, int how, const chl_nn_term 
             CHL_TRY(compute_or_refuse(c, step, result, in[first + j * along->inner], &result));
         CHL_TRY(store(c, result, out, i));
     }
-    return CHL_OK;
-}
-
-static bool decide(int how, const chl_nn_term *x, const chl_nn_term *y, int64_t i) {
-    const bool less = x->reals ? x->reals[i] < y->reals[i] : x->integers[i] < y->integers[i];
-    const bool more = x->reals ? x->reals[i] > y->reals[i] : x->integers[i] > y->integers[i];
-    const bool equal = x->reals ? x->reals[i] == y->reals[i] : !less && !more;
-    switch (how) {
-    case CHL_NN_EQUAL:
-        return equal;
-    case CHL_NN_LESS:
-        return less;
-    case CHL_NN_LESS_OR_EQUAL:
-        return less || equal;
-    case CHL_NN_GREATER:
-        return more;
-    case CHL_NN_GREATER_OR_EQUAL:
-        return more || equal;
-    case CHL_NN_AND:
-        return x->integers[i] && y->integers[i];
-    case CHL_NN_OR:
-        return x->integers[i] || y->integers[i];
-    default:
-        return !x->integers[i];
-    }
-}
-
-chl_status chl_nn_lower_logic(chl_nn_compiler *c) {
-    const int how = c->op->variant;
-    chl_nn_term x = *c->in[0], y = *c->in[c->in_count - 1];
-    CHL_TRY(chl_nn_need_constant(c, "input 1", &x));
-    CHL_TRY(chl_nn_need_constant(c, "input 2", &y));
-    CHL_TRY(chl_nn_need_alike(c, 0));
-    if (x.reals && (how < CHL_NN_EQUAL || how > CHL_NN_GREATER_OR_EQUAL))
-        return chl_nn_refuse(c, "floats are not supported");
-    if (how == CHL_NN_MODULO)
-        return chl_nn_integer_pair(c, how, &x, &y, c->out);
-    CHL_TRY(line_up(c, &x, &y, CHL_ONNX_BOOL, c->out));
-    const int64_t count = chl_nn_count(c->out);
-    for (int64_t i = 0; i < count; i++)
-        ((int64_t *)c->out->integers)[i] = decide(how, &x, &y, i);
     return CHL_OK;
 }

@@ -33,15 +33,19 @@ static chl_status along(chl_nn_compiler *c, int kind, const chl_nn_term *x, int 
 /* One layer for each run of neighbouring axes, from the last. */
 static chl_status reduce(chl_nn_compiler *c, int variant, const chl_nn_term *x, const bool *has) {
     const bool norm = variant == CHL_NN_NORM;
+    const bool squares = norm || variant == CHL_NN_SUM_SQUARES;
+    const int kind = squares || variant == CHL_NN_SUM_ABS ? CHL_NN_SUM : variant;
     *c->out = *x;
-    if (norm)
+    if (variant == CHL_NN_SUM_ABS)
+        CHL_TRY(chl_nn_apply(c, (chl_nn_activation){.function = CHL_NN_ABS}, c->out, c->out));
+    if (squares)
         CHL_TRY(chl_nn_pair(c, CHL_NN_MULTIPLY, c->out, c->out, c->out));
     for (int end = c->out->shape.rank; end > 0; end--) {
         int first = end;
         while (first > 0 && has[first - 1])
             first--;
         if (first < end)
-            CHL_TRY(along(c, norm ? CHL_NN_SUM : variant, c->out, first, end, c->out));
+            CHL_TRY(along(c, kind, c->out, first, end, c->out));
         end = first;
     }
     return norm ? chl_nn_apply(c, (chl_nn_activation){.function = CHL_NN_SQRT}, c->out, c->out)

@@ -127,6 +127,13 @@ chl_status chl_nn_copy(chl_nn_compiler *c, const chl_nn_term *x, chl_nn_view fro
     return CHL_OK;
 }
 
+chl_status chl_nn_copy_at_run_time(chl_nn_compiler *c, const chl_nn_term *x, chl_nn_term *out) {
+    const chl_nn_term from = *x;
+    const chl_nn_view all = chl_nn_dense(&from.shape);
+    CHL_TRY(chl_nn_create(c, from.shape, from.type, false, out));
+    return chl_nn_copy_into(c, &from, all, from.shape, all, out);
+}
+
 chl_status chl_nn_spread(chl_nn_compiler *c, const chl_nn_term *x, chl_nn_shape shape,
                          chl_nn_term *out) {
     return chl_nn_copy(c, x, spread_view(&x->shape, &shape), shape, out);

@@ -16,12 +16,13 @@ from onnx import TensorProto, helper, numpy_helper
 HERE = Path(__file__).resolve().parent
 FOLDER = Path(os.environ.get("CHIRPLINE_ONNX_CASES", "/usr/share/libonnx-testdata/data"))
 SUITES = "node", "pytorch-converted", "pytorch-operator"
-RTOL, BFLOAT16_RTOL, ATOL = 1e-3, 2**-6, 1e-7  # those of onnx.backend.test
+RTOL, ATOL = 1e-3, 1e-7  # those of onnx.backend.test
 
-# The cases of operators that take only constants. An unused input goes before their own, which
-# thereby become constants.
+# The cases that run on constants: an unused input goes before their own. Comparisons, logic and
+# Where have other code for data that depend on the input, which the rest of their cases test.
 FOLDED = re.compile(
-    "test_((and|or|not|equal|less|greater|mod|range|where|constant|Embedding)(ofshape)?([_0-9]|$))"
+    "test_((mod|range|constant|Embedding)(ofshape)?([_0-9]|$)|not_2d|where_long"
+    "|(and|or|equal|less|greater)(?!.*bcast))"
 )
 
 # The outputs that must be refused, as "NAME:INDEX", and words that the message must have.
@@ -31,7 +32,7 @@ REFUSALS = {
     r"(add|sub|mul|div)_uint8|pow_types_(float:|int\d+_)": "integers that depend on the input",
     r"mod_mixed_sign_float": "floats are not supported",
     r"reduce_prod": "only constant integers",
-    r"cast_FLOAT_to_BFLOAT16|to_BFLOAT16_expanded": "the type 16 is not supported",
+    r"FLOAT_to_BFLOAT16": "the type 16 is not supported",
     r"STRING|identity_(opt|sequence)": "the type",
     r"resize.*_cubic": "'cubic' is not supported",
     r"resize_downsample_scales_linear_align_corners": "is ambiguous before opset 19",
@@ -110,8 +111,7 @@ class Case:
             expected = self.array("output", output).astype(np.float32)
         if found.shape != expected.shape:
             return f"expected the shape {expected.shape}, found {found.shape}"
-        rtol = BFLOAT16_RTOL if self.name.endswith("to_BFLOAT16") else RTOL
-        if not np.allclose(found, expected, rtol, ATOL, equal_nan=True):
+        if not np.allclose(found, expected, RTOL, ATOL, equal_nan=True):
             return f"it differs by up to {np.max(np.abs(found - expected))}"
         return None
 

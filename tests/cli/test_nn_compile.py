@@ -80,6 +80,19 @@ def masked(n, x):
     return n.node("Softmax", n.node("Where", np.tri(5, 6, dtype=bool), x, -np.inf))
 
 
+def softplus(n, x):
+    """As PyTorch exports it. The branch that is not chosen overflows."""
+    x = n.node("Mul", x, 100.0)
+    return n.node(
+        "Where", n.node("Greater", x, 20.0), x, n.node("Log", n.node("Add", n.node("Exp", x), 1.0))
+    )
+
+
+def nonzero(n, x):
+    truth = n.node("Cast", n.node("Round", x), to=TensorProto.BOOL)
+    return n.node("Cast", truth, to=TensorProto.FLOAT)
+
+
 LAYERS = {
     residual: 1,
     read_twice: 3,
@@ -88,6 +101,8 @@ LAYERS = {
     exact_integers: 1,
     truncated: 5,
     masked: 4,
+    softplus: 8,
+    nonzero: 3,
     (lambda n, x: n.node("Mul", n.node("Add", n.conv(x, 4), x), 2.0)): 2,
     (lambda n, x: n.node("Div", n.conv(x, 4), 0.0)): 2,
     (lambda n, x: n.node("Identity", x)): 1,
@@ -176,7 +191,7 @@ REFUSALS = {
     "a window of 7 does not fit": [node("Conv", "input", "w", dilations=[3, 3])],
     "mode 'cubic' is not supported": [node("Resize", "input", "", "w", mode="cubic")],
     "the index 2 is outside": [node("Gather", "input", "two")],
-    "node 1 (Div): booleans or integers that depend": [INDICES, node("Div", "i", "two")],
+    "node 1 (Div): integers that depend": [INDICES, node("Div", "i", "two")],
     "no float holds it": [
         INDICES,
         node("Sub", "large", "two", outputs=["odd"]),

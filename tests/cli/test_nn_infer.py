@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import onnx
 import pytest
 from networks import Builder, noise, reference, save
 from onnx import TensorProto, helper
@@ -169,3 +170,50 @@ def test_the_shape_of_a_profile(chirpline, tmp_path):
     assert "--shape" in chirpline.refuses(*start)
     assert "found 2,-3" in chirpline.refuses(*start, "--shape", "2,-3")
     assert chirpline.json(*start, "--shape", "(2, 3)")["output_shape"] == [2, 3]
+
+
+def test_a_second_input_with_a_network_of_its_own(chirpline):
+    shape = [1, 32, 96, 96]
+    net = Builder(shape)
+    net.inputs.append(helper.make_tensor_value_info("other", TensorProto.FLOAT, shape))
+    weights = net.weights(64, 32, 3, 3, scale=0.05)
+    branches = [net.node("Relu", net.node("Conv", x, weights)) for x in (net.input, "other")]
+    x = noise(shape)
+    y, result = infer(chirpline, net.model(net.node("Sub", *branches)), x, -x)
+    assert result["operations"] > 6e8
+    linear = Builder(shape)  # relu(v) - relu(-v) is v
+    linear.node("Conv", linear.input, linear.weights(64, 32, 3, 3, scale=0.05))
+    np.testing.assert_allclose(y, reference(linear.model(), x), atol=1e-4)
+
+
+def test_no_output_replaces_external_data(chirpline, tmp_path):
+    start = words(chirpline, classifier([1, 2, 6, 6]), noise([1, 2, 6, 6]))[:3]
+    model = onnx.load(str(tmp_path / "m.onnx"))
+    onnx.save(
+        model,
+        str(tmp_path / "m.onnx"),
+        save_as_external_data=True,
+        location="w.npy",
+        size_threshold=0,
+    )
+    stages = "generate: {format: f32}, infer: {model: m.onnx}, write: {output: w.npy}"
+    (tmp_path / "p.yaml").write_text(f"stages: {{{stages}}}")
+    for command in (
+        (*start, "-o", "w.npy"),
+        (*start, "--profile", "--trace", "./w.npy"),
+        (
+            "run",
+            "p.yaml",
+            "--set=generate.rows=1",
+            "--set=generate.channels=12",
+            "--set=generate.columns=6",
+            "--frames",
+            1,
+        ),
+    ):
+        assert "would replace" in chirpline.refuses(*command)
+
+
+def test_channels_first_for_a_model_that_wants_them_last(chirpline):
+    start = words(chirpline, negation(["n", 5, 4, 3]), noise([2, 3, 5, 4]))
+    assert "channels seem to be first" in chirpline.refuses(*start)
