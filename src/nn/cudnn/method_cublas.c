@@ -80,7 +80,9 @@ static chl_status describe_wishes(multiplier *self, chl_error *error) {
 }
 
 static chl_status open_cublas(chl_nn_step *step, int *variants, chl_error *error) {
-    if (step->method->fused && !chl_nn_libraries_fuse(step->layer))
+    const chl_nn_activation how = step->layer->activation;
+    const bool known = how.function == CHL_NN_IDENTITY || chl_nn_is_relu(how);
+    if (step->method->fused && (step->layer->in[CHL_NN_BIAS] == CHL_NN_NONE || !known))
         return CHL_OK;
     chl_nn_handles *handles = step->bench->handles;
     if (!handles->cublas)

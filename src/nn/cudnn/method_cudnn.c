@@ -153,31 +153,26 @@ static descriptor add_pointwise(const chl_nn_step *step, cudnnPointwiseMode_t mo
     return add_part(step, CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR, list, scale ? 5 : 3);
 }
 
-/* The precompiled engines fuse exactly this chain, with or without its last link. An addend that is
- * scaled by 0 is not read. Gives the number of operations. */
-static int add_fused(const chl_nn_step *step, descriptor operations[4]) {
+/* The precompiled engines fuse exactly this chain. An addend that is scaled by 0 is not read. */
+static void add_fused(const chl_nn_step *step, descriptor operations[4]) {
     const bool adds = step->layer->in[CHL_NN_ADDEND] != CHL_NN_NONE;
-    const bool relu = step->layer->activation.function != CHL_NN_IDENTITY;
     descriptor sums = add_like_output(step, SUMS), added = add_like_output(step, ADDED);
-    descriptor biased = add_like_output(step, relu ? BIASED : OUTPUT);
-    descriptor addend = add_like_output(step, ADDEND);
+    descriptor biased = add_like_output(step, BIASED), addend = add_like_output(step, ADDEND);
     descriptor bias =
         add_tensor(step, BIAS, 1, step->layer->convolution.filters, (int64_t[]){1, 1, 1});
     operations[0] = add_convolution(step, sums);
     operations[1] =
         add_pointwise(step, CUDNN_POINTWISE_ADD, sums, adds ? &one : &zero, addend, added);
     operations[2] = add_pointwise(step, CUDNN_POINTWISE_ADD, added, &one, bias, biased);
-    if (relu)
-        operations[3] = add_pointwise(step, CUDNN_POINTWISE_RELU_FWD, biased, NULL, NULL,
-                                      add_like_output(step, OUTPUT));
-    return 3 + relu;
+    operations[3] = add_pointwise(step, CUDNN_POINTWISE_RELU_FWD, biased, NULL, NULL,
+                                  add_like_output(step, OUTPUT));
 }
 
 static descriptor add_heuristics(const chl_nn_step *step) {
     descriptor operations[4];
-    int count = 1;
+    const int count = step->method->fused ? 4 : 1;
     if (step->method->fused)
-        count = add_fused(step, operations);
+        add_fused(step, operations);
     else
         operations[0] = add_convolution(step, add_like_output(step, OUTPUT));
     for (int i = 0; i < count; i++)
@@ -249,7 +244,8 @@ static void find_variants(const chl_nn_step *step, descriptor heuristics) {
 }
 
 static bool applies(const chl_nn_step *step) {
-    if (step->method->fused && !chl_nn_libraries_fuse(step->layer))
+    if (step->method->fused &&
+        (step->layer->in[CHL_NN_BIAS] == CHL_NN_NONE || !chl_nn_is_relu(step->layer->activation)))
         return false;
     /* Tensor cores gain so much from channels-last that it can pay for two transpositions. */
     return step->method->layout == CHL_NN_CHANNELS_LAST ? step->bench->precision == CHL_NN_TF32

@@ -91,9 +91,3 @@ const chl_nn_method chl_nn_methods[] = {
     {"unfused", CHL_LAYER_PRODUCT, CHL_NN_CHANNELS_LAST, false, &chl_nn_cublas_calls},
     {0},
 };
-
-bool chl_nn_libraries_fuse(const chl_nn_layer *layer) {
-    const chl_nn_activation how = layer->activation;
-    const bool is_relu = how.function == CHL_NN_CLIP && how.a == 0 && how.b == INFINITY;
-    return layer->in[CHL_NN_BIAS] != CHL_NN_NONE && (is_relu || how.function == CHL_NN_IDENTITY);
-}

@@ -82,8 +82,9 @@ typedef struct chl_nn_method {
 extern const chl_nn_method chl_nn_methods[];
 extern const chl_nn_method_calls chl_nn_cudnn_calls, chl_nn_cublas_calls;
 
-/* Whether the layer has an epilogue that cuDNN and cuBLAS know. */
-bool chl_nn_libraries_fuse(const chl_nn_layer *layer);
+static inline bool chl_nn_is_relu(chl_nn_activation how) {
+    return how.function == CHL_NN_CLIP && how.a == 0 && how.b == INFINITY;
+}
 
 /* No library's kernel gets more. */
 #define CHL_NN_MAX_SCRATCH_BYTES ((size_t)256 << 20)
