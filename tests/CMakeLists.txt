@@ -4,6 +4,12 @@ target_link_libraries(mock_nvml PRIVATE m)
 set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock)
 
+# A stage that plays lists of scatterers from a file.
+add_library(mock_scatterers MODULE mock/scatterers.c)
+target_include_directories(mock_scatterers PRIVATE ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(mock_scatterers PROPERTIES PREFIX "" OUTPUT_NAME scatterers
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock)
+
 # A program that is its own CUDA driver, for the CUPTI module to attach itself to.
 if(TARGET chirpline_cupti)
   add_executable(mock_cuda_program mock/cuda_program.c)

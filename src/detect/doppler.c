@@ -42,7 +42,7 @@ static void lay_out(const chl_port *in, const chl_doppler_plan *plan, chl_layout
     const int64_t loops = spectrum->loops, frames = plan->frames;
     *layout->out = (chl_port){
         .length = in->length == CHL_ENDLESS ? CHL_ENDLESS : in->length / loops,
-        .grid = {.first_time_s = in->grid.first_time_s + chl_doppler_middle_s(radar, loops),
+        .grid = {.first_time_s = in->grid.first_time_s + chl_frame_middle_s(radar, loops),
                  .time_step_s = chl_pulse_time_s(radar, loops),
                  .first_range_m = in->grid.first_range_m - radar->range_bias_m,
                  .range_step_m = in->grid.range_step_m},

@@ -93,12 +93,6 @@ double chl_doppler_operations(const chl_doppler_plan *plan) {
 }
 
 /* Halfway from the start of the first pulse or ramp to the start of the last. */
-double chl_doppler_middle_s(const chl_radar *radar, int64_t loops) {
-    const double last_turn_s =
-        radar->transmitters > 1 ? (double)(radar->transmitters - 1) * radar->chirp_period_s : 0;
-    return ((double)(loops - 1) / radar->prf_hz + last_turn_s) / 2;
-}
-
 chl_status chl_doppler_describe(const chl_port *in, json_t *used, json_t *description,
                                 chl_error *error) {
     json_object_update_missing(used, json_object_get(in->description, "options"));

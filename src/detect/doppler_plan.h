@@ -58,9 +58,6 @@ chl_status chl_doppler_plan_transform(const chl_port *in, const chl_doppler_choi
 /* Of one transform. */
 double chl_doppler_operations(const chl_doppler_plan *plan);
 
-/* The time of the middle of the first `loops` loops, after the start of the first. */
-double chl_doppler_middle_s(const chl_radar *radar, int64_t loops);
-
 /* Fills `description` from the input's, with the options `used`, which it takes over. */
 chl_status chl_doppler_describe(const chl_port *in, json_t *used, json_t *description,
                                 chl_error *error);

@@ -151,7 +151,7 @@ static void lay_out(const chl_port *in, const spectrogram_plan *plan, chl_layout
         (chl_port){.fields = {chl_array_view(NULL, CHL_F32, cycles * time->rows, spectrum->bins)},
                    .length = in->length == CHL_ENDLESS ? CHL_ENDLESS : rows_after(time, in->length),
                    .grid = {.first_time_s = in->grid.first_time_s +
-                                            chl_doppler_middle_s(in->radar, time->segment),
+                                            chl_frame_middle_s(in->radar, time->segment),
                             .time_step_s = time->hop / in->radar->prf_hz},
                    .radar = in->radar,
                    .description = in->description,

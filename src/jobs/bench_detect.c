@@ -140,7 +140,7 @@ static chl_status check_targets(const trial *self, json_t *row, chl_error *error
     const double cell_m_per_s =
         spectrum->velocity_step_m_per_s * (double)spectrum->bins / (double)spectrum->loops;
     for (int64_t target = 0; target < scene->target_count; target++) {
-        const chl_sighting truth = chl_sight_target(scene, target, frame->time_s);
+        const chl_glimpse truth = chl_sight_target(scene, target, frame->time_s);
         uint32_t maps = 0;
         for (const chl_point *point = points; point < points + count; point++)
             if (fabs(point->range_m - truth.range_m) <= port->grid.range_step_m &&

@@ -92,6 +92,7 @@ typedef struct reader {
     scene_keys keys;
     chl_design design;
     chl_scene_file *file;
+    bool sensor; /* see chl_scene_file_read_sensor */
 } reader;
 
 /* `*chosen` stays NULL if `options` has none of `keys`. */
@@ -259,8 +260,12 @@ static chl_status read_levels(const reader *self, chl_scene *scene, chl_error *e
                                      : REFERENCE_K * pow(10, keys->noise_figure_db / 10);
     if (!isnan(temperature_k))
         scene->noise_w = BOLTZMANN_J_PER_K * temperature_k * scene->radar.sample_rate_hz;
+    const chl_node *section = chl_node_given(self->root, "adc");
     adc_keys adc;
-    CHL_TRY(chl_node_bind(chl_node_given(self->root, "adc"), adc_options, &adc, NULL, error));
+    CHL_TRY(chl_node_bind(section, adc_options, &adc, NULL, error));
+    if (self->sensor && adc.bits && isnan(adc.full_scale_uv))
+        return chl_node_refuse(section, NULL, error,
+                               "expected a number for full_scale_uv, since there is no scene to fit");
     scene->adc_bits = (int)adc.bits;
     scene->full_scale_uv = adc.full_scale_uv;
     return CHL_OK;
@@ -285,7 +290,8 @@ static chl_status read_scene(reader *self, const chl_options *flags, chl_report 
     chl_scene *scene = &self->file->scene;
     CHL_TRY(read_plain_keys(self, flags, error));
     CHL_TRY(read_radar(self, report, error));
-    CHL_TRY(count_pulses(self, scene, error));
+    CHL_TRY(self->sensor ? chl_scene_check_sensor(self->root, &scene->radar, error)
+                         : count_pulses(self, scene, error));
     CHL_TRY(count_samples(self, scene, error));
     scene->seed = (uint64_t)self->keys.seed;
     CHL_TRY(read_levels(self, scene, error));
@@ -323,11 +329,11 @@ static chl_status note_inputs(chl_scene_file *file, const chl_node *root, chl_er
     return waveform ? chl_options_set(file->inputs, waveform->name, waveform->path, error) : CHL_OK;
 }
 
-chl_status chl_scene_file_read(const char *path, const chl_options *flags, chl_report *report,
-                               chl_scene_file *file, chl_error *error) {
+static chl_status read_file(const char *path, bool sensor, const chl_options *flags,
+                            chl_report *report, chl_scene_file *file, chl_error *error) {
     *file = (chl_scene_file){0};
     chl_yaml yaml;
-    reader self = {.root = &yaml.root, .file = file};
+    reader self = {.root = &yaml.root, .file = file, .sensor = sensor};
     chl_status status = chl_yaml_read(path, MAX_FILE_BYTES, &yaml, error);
     if (status == CHL_OK)
         status = read_scene(&self, flags, report, error);
@@ -336,6 +342,16 @@ chl_status chl_scene_file_read(const char *path, const chl_options *flags, chl_r
     chl_options_destroy(self.settings);
     chl_yaml_close(&yaml);
     return status;
+}
+
+chl_status chl_scene_file_read(const char *path, const chl_options *flags, chl_report *report,
+                               chl_scene_file *file, chl_error *error) {
+    return read_file(path, false, flags, report, file, error);
+}
+
+chl_status chl_scene_file_read_sensor(const char *path, const chl_options *flags,
+                                      chl_report *report, chl_scene_file *file, chl_error *error) {
+    return read_file(path, true, flags, report, file, error);
 }
 
 chl_status chl_scene_file_detect(const char *path, bool *is_scene, chl_error *error) {

@@ -24,6 +24,11 @@ typedef struct chl_scene_file {
 chl_status chl_scene_file_read(const char *path, const chl_options *flags, chl_report *report,
                                chl_scene_file *file, chl_error *error);
 
+/* The same for a scene that is only a sensor, whose frames and what they show come from elsewhere.
+ * It is endless, empty and at rest; keys that say otherwise are refused. */
+chl_status chl_scene_file_read_sensor(const char *path, const chl_options *flags,
+                                      chl_report *report, chl_scene_file *file, chl_error *error);
+
 /* Tells a scene from a radar file. A pipe, which can be read only once, counts as the latter. */
 chl_status chl_scene_file_detect(const char *path, bool *is_scene, chl_error *error);
 

@@ -23,6 +23,9 @@ chl_status chl_scene_read_surfaces(const chl_node *root, chl_report *report, chl
                                    chl_error *error);
 chl_status chl_scene_read_interferers(const chl_node *root, chl_scene *scene, chl_error *error);
 
+/* Refuses what a scene that is only a sensor cannot have. */
+chl_status chl_scene_check_sensor(const chl_node *root, const chl_radar *radar, chl_error *error);
+
 /* Reads `count` people from `node` on, into the room that chl_scene_read_targets leaves for them
  * after its targets and legs. */
 chl_status chl_scene_read_people(const chl_node *node, int64_t count, chl_scene *scene,

@@ -190,3 +190,20 @@ chl_travel chl_scene_travel(const chl_scene *scene, const chl_platform *platform
     return (chl_travel){level_m / fix->time_s,
                         (fix->position_m.z - platform->fixes->position_m.z) / fix->time_s};
 }
+
+chl_status chl_scene_check_sensor(const chl_node *root, const chl_radar *radar, chl_error *error) {
+    CHL_TRY(chl_scene_forbid(root, CHL_KEYS("pulses", "frames", "duration_s"),
+                             "to echoes, which makes a frame for each list", error));
+    CHL_TRY(chl_scene_forbid(root, CHL_KEYS("targets", "people", "surfaces", "interferers"),
+                             "to echoes, which sees only what its lists hold", error));
+    CHL_TRY(chl_scene_forbid(root, CHL_KEYS("platform", "receiver_platform"),
+                             "to echoes, whose lists are relative to the radar", error));
+    if (radar->speed_m_per_s > 0)
+        return chl_node_refuse(root, "radar", error,
+                               "speed_m_per_s does not apply to echoes, whose lists are relative "
+                               "to the radar");
+    if (chl_radar_is_imaging(radar))
+        return chl_node_refuse(root, "radar", error,
+                               "expected a waveform that has frames, found stepped");
+    return CHL_OK;
+}

@@ -77,7 +77,7 @@ double chl_levels_add_surface(chl_levels *levels, const chl_scene *scene,
         for (int j = 0; j < GRID; j++) {
             const chl_vector point = {centre.x - west + (i + 0.5) * dx,
                                       centre.y - south + (j + 0.5) * dy, centre.z};
-            const chl_sighting seen = chl_sight_point(scene, point, dx * dy, lit->time_s);
+            const chl_glimpse seen = chl_sight_point(scene, point, dx * dy, lit->time_s);
             if (chl_window_share(scene, seen.place) > 0 && isfinite(seen.power_w))
                 bins[tones ? 0 : (int)((seen.place + length) / width)] += seen.power_w;
         }

@@ -75,7 +75,7 @@ _Static_assert(CHL_COUNT(target_columns) * CHL_CSV_NUMBER_BYTES <= CHL_TABLE_LIN
                "room for the longest line");
 
 static line target_line(const chl_scene *scene, const instant *now, int64_t target) {
-    const chl_sighting seen = chl_sight_target(scene, target, now->time_s);
+    const chl_glimpse seen = chl_sight_target(scene, target, now->time_s);
     const double snr_db = scene->noise_w > 0 ? 10 * log10(seen.power_w / scene->noise_w) : NAN;
     return (line){seen.exists,
                   {(double)now->frame, now->time_s, (double)target, seen.range_m,

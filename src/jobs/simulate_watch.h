@@ -26,7 +26,7 @@ typedef struct chl_watcher {
 
 typedef struct chl_moment {
     double time_s;
-    chl_sighting seen;
+    chl_glimpse seen;
 } chl_moment;
 
 /* The extremes of what the radar sees of one subject. All zeros is one that never exists. */

@@ -57,19 +57,24 @@ static chl_status describe(chl_simulator *self, chl_error *error) {
     return self->description ? CHL_OK : chl_fail(error, CHL_FAILED, "cannot describe the echoes");
 }
 
+chl_status chl_simulator_describe(chl_simulator *self, chl_error *error) {
+    CHL_TRY(try_plan(self, error));
+    return describe(self, error);
+}
+
 chl_status chl_simulator_review(chl_simulator *self, chl_report *report, chl_error *error) {
     const chl_status status = chl_scene_review(&self->file.scene, report, &self->clips, error);
     if (status != CHL_OK) {
         chl_error_prefix(error, "%.400s", self->path);
         return status;
     }
-    CHL_TRY(try_plan(self, error));
+    CHL_TRY(chl_simulator_describe(self, error));
     if (!self->config.oversampling && self->chosen.accuracy_db < WARNED_ACCURACY_DB)
         chl_warn(report,
                  "--method fft reaches only about %.0f dB for this pulse, at the most oversampling "
                  "that fits, %ld; direct is exact",
                  self->chosen.accuracy_db, (long)self->chosen.oversampling);
-    return describe(self, error);
+    return CHL_OK;
 }
 
 chl_status chl_simulator_review_live(chl_simulator *self, chl_report *report, chl_error *error) {

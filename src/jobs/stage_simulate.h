@@ -25,6 +25,9 @@ extern const chl_option chl_simulator_options[];
 chl_status chl_simulator_read(const chl_options *options, chl_report *report, chl_simulator *self,
                               chl_error *error);
 
+/* Plans the scene as it stands, and fills `chosen`, `frame` and `description`. */
+chl_status chl_simulator_describe(chl_simulator *self, chl_error *error);
+
 /* Warns of what is doubtful, sets an automatic full scale, and describes the echoes. */
 chl_status chl_simulator_review(chl_simulator *self, chl_report *report, chl_error *error);
 

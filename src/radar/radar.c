@@ -115,6 +115,12 @@ double chl_pulse_time_s(const chl_radar *radar, int64_t pulse) {
     return (double)frame * radar->frame_period_s + (double)(pulse % radar->loops) / radar->prf_hz;
 }
 
+double chl_frame_middle_s(const chl_radar *radar, int64_t loops) {
+    const double last_turn_s =
+        radar->transmitters > 1 ? (double)(radar->transmitters - 1) * radar->chirp_period_s : 0;
+    return ((double)(loops - 1) / radar->prf_hz + last_turn_s) / 2;
+}
+
 chl_grid chl_echo_grid(const chl_radar *radar) {
     if (chl_radar_has_tones(radar))
         return (chl_grid){.time_step_s = 1 / radar->prf_hz};

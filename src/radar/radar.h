@@ -99,6 +99,9 @@ extern const chl_option chl_radar_options[];
 /* When the first transmitter fires in pulse, or loop, `pulse`. */
 double chl_pulse_time_s(const chl_radar *radar, int64_t pulse);
 
+/* The time of the middle of the first `loops` loops, after the start of the first. */
+double chl_frame_middle_s(const chl_radar *radar, int64_t loops);
+
 /* Where its echoes lie. A beat's samples have no range. */
 chl_grid chl_echo_grid(const chl_radar *radar);
 

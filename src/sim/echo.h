@@ -317,7 +317,7 @@ CHL_INLINE chl_echo chl_body_echo(const chl_model *model, const chl_look *look, 
 }
 
 CHL_INLINE chl_echo chl_ground_echo(const chl_model *model, const chl_look *look,
-                                    const chl_patch *patch, chl_scatterer scatterer) {
+                                    const chl_patch *patch, chl_grain scatterer) {
     const chl_vector at_rest = {0, 0, 0};
     const chl_vector position_m = {patch->centre_m.x + scatterer.x_m,
                                    patch->centre_m.y + scatterer.y_m, patch->centre_m.z};

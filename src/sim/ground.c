@@ -6,7 +6,7 @@ typedef struct surface_job {
     const chl_scene *scene;
     uint32_t index; /* of the surface */
     chl_patch *patches;
-    chl_scatterer *scatterers; /* of all surfaces, */
+    chl_grain *scatterers; /* of all surfaces, */
     int64_t first_scatterer;   /* of which this one's start here */
 } surface_job;
 
@@ -86,7 +86,7 @@ static void fill_patch(const void *argument, int64_t index, void *scratch) {
                 chl_draw(job->scene->seed, CHL_DRAW_SPECKLE,
                          (top + row) * surface->columns + left + column, job->index, 0);
             const chl_cf32 speckle = chl_gaussian(bits.a, bits.b);
-            job->scatterers[patch->first + patch->count++] = (chl_scatterer){
+            job->scatterers[patch->first + patch->count++] = (chl_grain){
                 (float)((double)(2 * row + 1 - rows) / 2 * surface->row_step_m),
                 (float)((double)(2 * column + 1 - columns) / 2 * surface->column_step_m),
                 (float)(sqrt(2) * surface->velocity_spread_m_per_s *
@@ -96,7 +96,7 @@ static void fill_patch(const void *argument, int64_t index, void *scratch) {
 }
 
 void chl_ground_fill(const chl_scene *scene, const chl_context *context, chl_patch *patches,
-                     chl_scatterer *scatterers) {
+                     chl_grain *scatterers) {
     surface_job job = {scene, 0, patches, scatterers, 0};
     for (; job.index < scene->surface_count; job.index++) {
         const chl_surface *surface = &scene->surfaces[job.index];

@@ -9,6 +9,6 @@ int64_t chl_ground_patch_count(const chl_scene *scene);
 int64_t chl_ground_scatterer_count(const chl_scene *scene);
 
 void chl_ground_fill(const chl_scene *scene, const chl_context *context, chl_patch *patches,
-                     chl_scatterer *scatterers);
+                     chl_grain *scatterers);
 
 #endif

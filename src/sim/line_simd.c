@@ -109,7 +109,7 @@ CHL_INLINE void echo_members(const line *self, chl_patch patch, members *restric
         model.radar.waveform = CHL_WAVEFORM_LFM;
     model.transmit_beam.pattern = pattern;
     for (int32_t i = 0; i < patch.count; i++) {
-        const chl_scatterer scatterer = {
+        const chl_grain scatterer = {
             of->x_m[i], of->y_m[i], of->speed[i], {of->re[i], of->im[i]}};
         const chl_echo echo = chl_ground_echo(&model, &look, &patch, scatterer);
         of->at[i] = echo.at;
@@ -121,7 +121,7 @@ CHL_INLINE void echo_members(const line *self, chl_patch patch, members *restric
 static void add_patch(const line *self, chl_patch patch) {
     members of;
     for (int32_t i = 0; i < patch.count; i++) {
-        const chl_scatterer *scatterer = &self->model->scatterers[patch.first + i];
+        const chl_grain *scatterer = &self->model->scatterers[patch.first + i];
         of.x_m[i] = scatterer->x_m;
         of.y_m[i] = scatterer->y_m;
         of.speed[i] = scatterer->speed_m_per_s;

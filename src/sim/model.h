@@ -23,11 +23,12 @@ typedef struct chl_patch {
     int32_t first, count;
 } chl_patch;
 
-typedef struct chl_scatterer {
+/* One scatterer of a surface. */
+typedef struct chl_grain {
     float x_m, y_m;      /* from its patch's centre */
     float speed_m_per_s; /* receding; it turns the phase, but never moves the scatterer */
     chl_cf32 amplitude;  /* the root of a cross-section, in metres */
-} chl_scatterer;
+} chl_grain;
 
 typedef struct chl_beam {
     chl_pattern pattern;
@@ -39,7 +40,7 @@ typedef struct chl_pose {
     chl_axes body, antenna;
 } chl_pose;
 
-/* One of a person's scatterers, at the time of a chirp. */
+/* One of a person's scatterers, or of a list's, at the time of a chirp. */
 typedef struct chl_body_point {
     chl_vector position_m, velocity_m_per_s;
     chl_cf32 amplitude; /* the root of a cross-section, in metres */
@@ -85,7 +86,7 @@ typedef struct chl_model {
     const chl_interferer *interferers;
     const chl_cf32 *pulse; /* a code's chips, or a file's finely sampled waveform */
     const chl_patch *patches;
-    const chl_scatterer *scatterers;
+    const chl_grain *scatterers;
     const chl_cf32 *kernels; /* [2 * oversampling][length] */
 } chl_model;
 

@@ -177,7 +177,7 @@ static void count_cost(const chl_simulation *plan, chl_layout *layout) {
     layout->moved_bytes = lines * model->samples * (double)chl_type_bytes(model->type);
     layout->scratch_bytes = chl_line_scratch_bytes(model);
     layout->state_bytes =
-        (size_t)plan->ground_scatterers * sizeof(chl_scatterer) +
+        (size_t)plan->ground_scatterers * sizeof(chl_grain) +
         (size_t)model->patch_count * sizeof(chl_patch) +
         (size_t)(plan->gain_entries + plan->pulse_entries + chl_response_size(model)) *
             sizeof(chl_cf32);

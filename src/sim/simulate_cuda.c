@@ -47,7 +47,7 @@ static chl_status upload_tables(simulator *self, const chl_simulation *plan, cud
         {(const void **)&model->interferers, model->interferer_count, sizeof(chl_interferer)},
         {(const void **)&model->pulse, plan->pulse_entries, sizeof(chl_cf32)},
         {(const void **)&model->patches, model->patch_count, sizeof(chl_patch)},
-        {(const void **)&model->scatterers, plan->ground_scatterers, sizeof(chl_scatterer)},
+        {(const void **)&model->scatterers, plan->ground_scatterers, sizeof(chl_grain)},
         {(const void **)&model->kernels, chl_response_planes_size(model), sizeof(chl_cf32)},
     };
     for (size_t i = 0; i < CHL_COUNT(tables); i++) {

@@ -8,7 +8,7 @@
 chl_fix chl_platform_fix(const chl_platform *platform, double time_s, bool with_errors);
 
 /* A point as the platforms' origins see it, by a pulse that leaves at one time. */
-typedef struct chl_sighting {
+typedef struct chl_glimpse {
     bool exists;
     chl_vector position_m, velocity_m_per_s; /* in the world */
     chl_vector relative_m;                   /* on the axes of the receivers' platform */
@@ -21,17 +21,17 @@ typedef struct chl_sighting {
     /* Pulsed: the sample at which the echo starts. FMCW: its beat, in cycles per sample; the
      * receiver passes 0 to 1. */
     double place;
-} chl_sighting;
+} chl_glimpse;
 
 /* A person is seen as the middle of the trunk, with the whole body's cross-section. */
-chl_sighting chl_sight_target(const chl_scene *scene, int64_t target, double time_s);
+chl_glimpse chl_sight_target(const chl_scene *scene, int64_t target, double time_s);
 
 /* The point of a person whose Doppler is furthest from `centroid_hz`. */
-chl_sighting chl_sight_fastest(const chl_scene *scene, const chl_person *person, double centroid_hz,
+chl_glimpse chl_sight_fastest(const chl_scene *scene, const chl_person *person, double centroid_hz,
                                double time_s);
 
 /* For a point at rest. */
-chl_sighting chl_sight_point(const chl_scene *scene, chl_vector position_m, double rcs_m2,
+chl_glimpse chl_sight_point(const chl_scene *scene, chl_vector position_m, double rcs_m2,
                              double time_s);
 
 #endif
