@@ -89,7 +89,7 @@ typedef struct receiver {
     chl_intake intake;
     chl_reassembler *reassembler;
     chl_sensor *sensor;
-    chl_verdict verdict;
+    chl_opinion verdict;
     bool counted, previewed, described;
     bool timing;           /* the first data has come */
     double latest_s;       /* the time of the latest, on the feed's clock */

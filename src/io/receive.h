@@ -47,7 +47,7 @@ static inline bool chl_receive_is_from_sensor(const chl_receive_config *config) 
  * the config's, and `verdict`, of which it warns. */
 chl_status chl_receive_preview(const chl_receive_config *config, chl_intake *intake,
                                chl_sensor *sensor, const chl_context *context, chl_form *form,
-                               chl_verdict *verdict, chl_error *error);
+                               chl_opinion *verdict, chl_error *error);
 
 /* Once it is over, warns if it ended within a frame, and fails if it is of no use. */
 chl_status chl_receive_judge_end(const chl_intake *intake, const chl_reassembler *reassembler,
@@ -58,7 +58,7 @@ void chl_receive_explain_empty(const chl_receive_config *config, const chl_intak
                                chl_error *error);
 
 void chl_receive_report_sensor(const chl_intake *intake, const chl_reassembler *reassembler,
-                               const chl_verdict *verdict, chl_results *results);
+                               const chl_opinion *verdict, chl_results *results);
 
 /* Warnings and results for any stream, once it is over. */
 void chl_receive_warn(const chl_intake *intake, const chl_reassembler *reassembler,

@@ -107,7 +107,7 @@ static void report_grouping(const char *input, const chl_form *form, bool shown,
 }
 
 void chl_receive_report_sensor(const chl_intake *intake, const chl_reassembler *reassembler,
-                               const chl_verdict *verdict, chl_results *results) {
+                               const chl_opinion *verdict, chl_results *results) {
     static const char *const fits[] = {"undecided", "fits", "contradicted"};
     const chl_form *form = &reassembler->form;
     const struct {

@@ -128,7 +128,7 @@ static chl_status settle_lanes(const preview *self, chl_form *form, chl_error *e
 }
 
 /* Firmwares differ in what a chirp threshold means, so the data chooses. */
-static chl_status settle_group(const preview *self, chl_form *form, chl_verdict *verdict,
+static chl_status settle_group(const preview *self, chl_form *form, chl_opinion *verdict,
                                chl_error *error) {
     const chl_receive_config *config = self->config;
     if (!chl_wiring_leaves_group_open(&config->wiring, form) || !self->excerpt.size)
@@ -150,7 +150,7 @@ static chl_backing backing_of(const chl_wiring *wiring) {
     return sensor->layout_stated && mirrored ? CHL_DISPUTED : CHL_STATED;
 }
 
-static chl_status check_layout(const preview *self, chl_form *form, chl_verdict *verdict,
+static chl_status check_layout(const preview *self, chl_form *form, chl_opinion *verdict,
                                chl_error *error) {
     const chl_receive_config *config = self->config;
     const chl_backing backing = backing_of(&config->wiring);
@@ -179,7 +179,7 @@ static void warn_of_parts(const chl_feed *feed, const chl_context *context) {
                           feed->address.text, feed->parts.count);
 }
 
-static chl_status conclude(const preview *self, chl_form *form, chl_verdict *verdict,
+static chl_status conclude(const preview *self, chl_form *form, chl_opinion *verdict,
                            chl_error *error) {
     const chl_receive_config *config = self->config;
     CHL_TRY(settle_headers(self, form, error));
@@ -192,7 +192,7 @@ static chl_status conclude(const preview *self, chl_form *form, chl_verdict *ver
 
 chl_status chl_receive_preview(const chl_receive_config *config, chl_intake *intake,
                                chl_sensor *sensor, const chl_context *context, chl_form *form,
-                               chl_verdict *verdict, chl_error *error) {
+                               chl_opinion *verdict, chl_error *error) {
     const int64_t least = intake->feed->live ? CHL_HSI_BYTES : FILE_BYTES;
     preview self = {config, context, .room = chl_clamp(form->frame_units, least, MOST_BYTES)};
     CHL_TRY(chl_feed_keep(intake->feed, KEPT_BYTES, error));

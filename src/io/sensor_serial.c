@@ -108,7 +108,7 @@ static void hear(char *heard, const char *sent, chl_serial_reply *reply) {
     }
     /* Calibration reports may speak of errors too. */
     const bool remark = !strncmp(text, "Debug", 5);
-    chl_verdict verdict = CHL_VERDICT_NONE;
+    chl_opinion verdict = CHL_VERDICT_NONE;
     if (strcasestr(text, "not recognized"))
         verdict = CHL_VERDICT_UNKNOWN;
     else if (!remark && (strcasestr(text, "error") || strstr(text, "Exception")))

@@ -15,16 +15,16 @@ typedef struct chl_serial {
 } chl_serial;
 
 /* The last that applies wins. */
-typedef enum chl_verdict {
+typedef enum chl_opinion {
     CHL_VERDICT_NONE, /* no answer in time */
     CHL_VERDICT_DONE,
     CHL_VERDICT_IGNORED,
     CHL_VERDICT_UNKNOWN, /* the firmware has no such command */
     CHL_VERDICT_REJECTED,
-} chl_verdict;
+} chl_opinion;
 
 typedef struct chl_serial_reply {
-    chl_verdict verdict;
+    chl_opinion verdict;
     char words[320]; /* printable, on one line, without the echo, the prompt or "Done" */
 } chl_serial_reply;
 

@@ -315,7 +315,7 @@ static chl_status run_search(search *self, chl_backing backing, chl_error *error
     return CHL_OK;
 }
 
-static void name_flags(const chl_form *given, const chl_form *likely, chl_verdict *verdict) {
+static void name_flags(const chl_form *given, const chl_form *likely, chl_opinion *verdict) {
     const chl_word_order order = chl_word_order_of(likely->layout);
     char *flags = verdict->flags;
     const size_t size = sizeof verdict->flags;
@@ -332,7 +332,7 @@ static void name_flags(const chl_form *given, const chl_form *likely, chl_verdic
         chl_text_append(flags, size, "--layout %s%s", order.name, rest);
 }
 
-static void accuse(const search *self, chl_verdict *verdict) {
+static void accuse(const search *self, chl_opinion *verdict) {
     const chl_form *given = self->given, *likely = &self->best.form;
     char *text = verdict->text;
     const size_t size = sizeof verdict->text;
@@ -361,9 +361,9 @@ static void accuse(const search *self, chl_verdict *verdict) {
 }
 
 chl_status chl_wire_check(const chl_excerpt *excerpt, const chl_form *form, const chl_radar *radar,
-                          chl_backing backing, chl_verdict *verdict, chl_error *error) {
+                          chl_backing backing, chl_opinion *verdict, chl_error *error) {
     search self = {excerpt, radar, .given = form};
-    *verdict = (chl_verdict){.grouping = verdict->grouping, .likely = *form};
+    *verdict = (chl_opinion){.grouping = verdict->grouping, .likely = *form};
     const chl_status status =
         form->columns < LEAST_COLUMNS ? CHL_OK : run_search(&self, backing, error);
     if (status == CHL_OK && self.best.power && *self.symptoms)

@@ -12,7 +12,7 @@ typedef enum chl_layout_fit {
 } chl_layout_fit;
 
 /* All zeros is undecided. */
-typedef struct chl_verdict {
+typedef struct chl_opinion {
     chl_layout_fit fit;
     chl_grouping grouping; /* which chl_wire_check leaves as it is */
     /* If it is contradicted: */
@@ -20,7 +20,7 @@ typedef struct chl_verdict {
     char flags[128]; /* that select `likely`; empty if no other form would help */
     chl_form likely;
     bool scrambled; /* the samples are worse than mirrored */
-} chl_verdict;
+} chl_opinion;
 
 /* Who chose the form's order of I and Q, which sets how far the echoes must lie to doubt it. */
 typedef enum chl_backing {
@@ -31,6 +31,6 @@ typedef enum chl_backing {
 } chl_backing;
 
 chl_status chl_wire_check(const chl_excerpt *excerpt, const chl_form *form, const chl_radar *radar,
-                          chl_backing backing, chl_verdict *verdict, chl_error *error);
+                          chl_backing backing, chl_opinion *verdict, chl_error *error);
 
 #endif
