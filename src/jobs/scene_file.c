@@ -264,8 +264,9 @@ static chl_status read_levels(const reader *self, chl_scene *scene, chl_error *e
     adc_keys adc;
     CHL_TRY(chl_node_bind(section, adc_options, &adc, NULL, error));
     if (self->sensor && adc.bits && isnan(adc.full_scale_uv))
-        return chl_node_refuse(section, NULL, error,
-                               "expected a number for full_scale_uv, since there is no scene to fit");
+        return chl_node_refuse(
+            section, NULL, error,
+            "expected a number for full_scale_uv, since there is no scene to fit");
     scene->adc_bits = (int)adc.bits;
     scene->full_scale_uv = adc.full_scale_uv;
     return CHL_OK;

@@ -69,8 +69,8 @@ static bool add_interferer(echoer *self, const chl_scatterer *given, double time
 static void take_list(echoer *self, const chl_context *context, const chl_frame *in, int64_t row) {
     const chl_scatterer *given = chl_list_items(in, row);
     const int64_t count = chl_list_length(in, row);
-    const double time_s = self->plan->first_time_s +
-                          (double)(in->first_row + row) * self->plan->radar.frame_period_s;
+    const double time_s =
+        self->plan->first_time_s + (double)(in->first_row + row) * self->plan->radar.frame_period_s;
     self->model.body_point_count = self->model.interferer_count = 0;
     self->scatterers += count;
     for (int64_t i = 0; i < count; i++) {

@@ -6,8 +6,8 @@ typedef struct surface_job {
     const chl_scene *scene;
     uint32_t index; /* of the surface */
     chl_patch *patches;
-    chl_grain *scatterers; /* of all surfaces, */
-    int64_t first_scatterer;   /* of which this one's start here */
+    chl_grain *scatterers;   /* of all surfaces, */
+    int64_t first_scatterer; /* of which this one's start here */
 } surface_job;
 
 static int64_t patches_in(const chl_surface *surface) {

@@ -109,8 +109,7 @@ CHL_INLINE void echo_members(const line *self, chl_patch patch, members *restric
         model.radar.waveform = CHL_WAVEFORM_LFM;
     model.transmit_beam.pattern = pattern;
     for (int32_t i = 0; i < patch.count; i++) {
-        const chl_grain scatterer = {
-            of->x_m[i], of->y_m[i], of->speed[i], {of->re[i], of->im[i]}};
+        const chl_grain scatterer = {of->x_m[i], of->y_m[i], of->speed[i], {of->re[i], of->im[i]}};
         const chl_echo echo = chl_ground_echo(&model, &look, &patch, scatterer);
         of->at[i] = echo.at;
         of->re[i] = echo.amplitude.re;

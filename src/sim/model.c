@@ -134,8 +134,7 @@ static chl_status make_tables(const chl_simulation *plan, const chl_context *con
     CHL_TRY(chl_pulse_table(plan->scene, &model->pulse, error));
     CHL_TRY(chl_channel_gains(&model->radar, &model->gains, error));
     chl_patch *patches = chl_alloc((size_t)model->patch_count, sizeof *patches, error);
-    chl_grain *scatterers =
-        chl_alloc((size_t)plan->ground_scatterers, sizeof *scatterers, error);
+    chl_grain *scatterers = chl_alloc((size_t)plan->ground_scatterers, sizeof *scatterers, error);
     chl_cf32 *kernels =
         chl_alloc(2 * (size_t)model->oversampling, (size_t)model->length * sizeof *kernels, error);
     model->patches = patches;

@@ -4,7 +4,7 @@
 #include "sim/person.h"
 
 static chl_glimpse sight(const chl_scene *scene, const chl_leg *point, double rcs_m2,
-                          double time_s) {
+                         double time_s) {
     const chl_vector origin = {0, 0, 0};
     chl_model model = chl_model_of(scene);
     model.middle_s = 0; /* the truth is that of the instant */
@@ -54,7 +54,7 @@ chl_glimpse chl_sight_target(const chl_scene *scene, int64_t target, double time
 }
 
 chl_glimpse chl_sight_fastest(const chl_scene *scene, const chl_person *person, double centroid_hz,
-                               double time_s) {
+                              double time_s) {
     chl_body_point points[CHL_PERSON_POINTS];
     chl_person_points(person, time_s, points);
     chl_glimpse fastest = {.doppler_hz = centroid_hz};
@@ -68,6 +68,6 @@ chl_glimpse chl_sight_fastest(const chl_scene *scene, const chl_person *person, 
 }
 
 chl_glimpse chl_sight_point(const chl_scene *scene, chl_vector position_m, double rcs_m2,
-                             double time_s) {
+                            double time_s) {
     return sight(scene, &(chl_leg){.position_m = position_m}, rcs_m2, time_s);
 }

@@ -28,10 +28,10 @@ chl_glimpse chl_sight_target(const chl_scene *scene, int64_t target, double time
 
 /* The point of a person whose Doppler is furthest from `centroid_hz`. */
 chl_glimpse chl_sight_fastest(const chl_scene *scene, const chl_person *person, double centroid_hz,
-                               double time_s);
+                              double time_s);
 
 /* For a point at rest. */
 chl_glimpse chl_sight_point(const chl_scene *scene, chl_vector position_m, double rcs_m2,
-                             double time_s);
+                            double time_s);
 
 #endif

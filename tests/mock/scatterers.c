@@ -25,14 +25,14 @@ static chl_status plan(const void *configured, const chl_port *in, void *planned
     (void)in, (void)error;
     const config *self = configured;
     *(config *)planned = *self;
-    layout->out[0] = (chl_port){
-        .fields = {[CHL_FIELD_SAMPLES] = {NULL, CHL_F64, 1, self->room,
-                                          sizeof(chl_scatterer) / sizeof(double), 0},
-                   [CHL_FIELD_COUNT] = {NULL, CHL_I32, 1, 1, 1, 0}},
-        .length = self->lists,
-        .grid = {.first_time_s = self->first_s, .time_step_s = self->step_s},
-        .content = CHL_CONTENT_SCATTERERS,
-        .columns = CHL_SCATTERER_COLUMNS};
+    layout->out[0] =
+        (chl_port){.fields = {[CHL_FIELD_SAMPLES] = {NULL, CHL_F64, 1, self->room,
+                                                     sizeof(chl_scatterer) / sizeof(double), 0},
+                              [CHL_FIELD_COUNT] = {NULL, CHL_I32, 1, 1, 1, 0}},
+                   .length = self->lists,
+                   .grid = {.first_time_s = self->first_s, .time_step_s = self->step_s},
+                   .content = CHL_CONTENT_SCATTERERS,
+                   .columns = CHL_SCATTERER_COLUMNS};
     return CHL_OK;
 }
 
