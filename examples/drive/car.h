@@ -15,7 +15,9 @@
 #define CAR_STEER_RAD_PER_S 4.0
 #define CAR_MAX_ACCELERATION_M_PER_S2 2.0
 #define CAR_MAX_BRAKING_M_PER_S2 5.0
+#define CAR_LAG_S 0.03 /* the time constant of its steering, motor and brakes */
 #define CAR_CRUISE_M_PER_S 2.0
+#define CAR_TOP_M_PER_S 3.0
 
 #define LANE_WIDTH_M 0.45 /* between the middles of its lines */
 #define LINE_WIDTH_M 0.025

@@ -9,6 +9,7 @@
 
 const chl_operator *const *chirpline_stages(void) {
     static const chl_operator *const stages[] = {
+        &drive_world_samples,
         NULL,
     };
     return stages;

@@ -42,5 +42,6 @@ static inline double drive_clamp(double value, double low, double high) {
 }
 
 /* Each is defined in the file of its name, and listed in stages.c. */
+extern const chl_operator drive_world_samples;
 
 #endif
