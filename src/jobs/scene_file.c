@@ -201,9 +201,10 @@ static chl_status read_radar(reader *self, chl_report *report, chl_error *error)
     return CHL_OK;
 }
 
-/* The pulses that leave before `duration_s` has passed; for FMCW, the frames that start. */
+/* The pulses that leave before `duration_s` has passed; for FMCW or with pauses, the frames that
+ * start. */
 static double pulses_within(const chl_radar *radar, double duration_s) {
-    if (radar->waveform != CHL_WAVEFORM_FMCW)
+    if (radar->waveform != CHL_WAVEFORM_FMCW && isnan(radar->frame_period_s))
         return ceil(duration_s * radar->prf_hz / CHL_ROUNDING_SLACK);
     const double frame_s = fmax(radar->frame_period_s, (double)radar->loops / radar->prf_hz);
     return ceil(duration_s / frame_s / CHL_ROUNDING_SLACK) * (double)radar->loops;
@@ -297,6 +298,7 @@ static chl_status read_scene(reader *self, const chl_options *flags, chl_report 
     scene->seed = (uint64_t)self->keys.seed;
     CHL_TRY(read_levels(self, scene, error));
     CHL_TRY(chl_scene_read_platforms(self->root, report, scene, error));
+    CHL_TRY(chl_design_check_frames(self->file->radar_options, &scene->radar, error));
     CHL_TRY(choose_motion(self, scene, error));
     CHL_TRY(chl_scene_read_targets(self->root, scene, error));
     CHL_TRY(chl_scene_read_interferers(self->root, scene, error));

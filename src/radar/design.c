@@ -118,7 +118,7 @@ static const struct {
     {"samples", FMCW | STEPPED, 0},
     {"loops", 0, ANY},
     {"loop_period_s", 0, FMCW},
-    {"frame_period_s", 0, FMCW},
+    {"frame_period_s", 0, PULSED | FMCW},
     {"transmitters", 0, FMCW},
     {"receivers", 0, ANY},
     {"element_spacing_m", 0, ANY},
@@ -268,12 +268,26 @@ chl_status chl_design_bind(const chl_options *options, const char *place, chl_de
     return CHL_OK;
 }
 
+chl_status chl_design_check_frames(const chl_options *options, const chl_radar *radar,
+                                   chl_error *error) {
+    const double chirps_s = (double)radar->loops / radar->prf_hz;
+    if (radar->frame_period_s * CHL_ROUNDING_SLACK < chirps_s)
+        return chl_options_refuse(
+            options, "frame_period_s", error,
+            "%g s is shorter than the frame's %" PRId64 " chirps, which take %g s",
+            radar->frame_period_s, radar->loops * radar->transmitters, chirps_s);
+    if (radar->frame_period_s > 0 && chl_radar_is_imaging(radar))
+        return chl_options_refuse(options, "frame_period_s", error,
+                                  "does not apply to a moving radar with pulses and one channel, "
+                                  "which makes images");
+    return CHL_OK;
+}
+
 static chl_status check_fmcw(const chl_options *options, const chl_design *design,
                              chl_error *error) {
     const chl_radar *radar = &design->radar;
     const double loop_s = radar->chirp_period_s * (double)radar->transmitters;
     const double end_s = radar->adc_start_s + radar->pulse_s;
-    const double chirps_s = (double)radar->loops / radar->prf_hz;
     if (end_s > radar->chirp_period_s * CHL_ROUNDING_SLACK)
         return chl_options_refuse(options, "samples", error,
                                   "%" PRId64 " samples at %g Hz from adc_start_s = %g end at %g s, "
@@ -285,11 +299,7 @@ static chl_status check_fmcw(const chl_options *options, const chl_design *desig
             options, "loop_period_s", error,
             "%g s is shorter than a chirp of each transmitter, which take %g s",
             design->loop_period_s, loop_s);
-    if (radar->frame_period_s * CHL_ROUNDING_SLACK < chirps_s)
-        return chl_options_refuse(
-            options, "frame_period_s", error,
-            "%g s is shorter than the frame's %" PRId64 " chirps, which take %g s",
-            radar->frame_period_s, radar->loops * radar->transmitters, chirps_s);
+    CHL_TRY(chl_design_check_frames(options, radar, error));
     /* A slope in MHz per microsecond, as sensors take it, sweeps next to nothing. */
     const double sweep_hz = fabs(radar->chirp_rate_hz_per_s) * end_s;
     if (sweep_hz * radar->chirp_period_s < 1 ||
@@ -340,6 +350,7 @@ chl_status chl_design_check(const chl_options *options, const chl_design *design
         return check_fmcw(options, design, error);
     if (radar->waveform == CHL_WAVEFORM_STEPPED)
         return check_steps(options, radar, error);
+    CHL_TRY(chl_design_check_frames(options, radar, error));
     const double chip_rate_hz = (double)design->code_length / radar->pulse_s;
     if (radar->waveform == CHL_WAVEFORM_CODE &&
         chip_rate_hz > radar->sample_rate_hz * CHL_ROUNDING_SLACK)

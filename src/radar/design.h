@@ -58,6 +58,10 @@ chl_status chl_design_bind(const chl_options *options, const char *place, chl_de
  */
 chl_status chl_design_check(const chl_options *options, const chl_design *design, chl_error *error);
 
+/* The part of that which is about frame_period_s. It depends on the radar's speed. */
+chl_status chl_design_check_frames(const chl_options *options, const chl_radar *radar,
+                                   chl_error *error);
+
 /* Fills `transmitters_m[transmitters]` and `receivers_m[receivers]`. */
 void chl_radar_place_elements(const chl_radar *radar, chl_vector *transmitters_m,
                               chl_vector *receivers_m);

@@ -306,14 +306,17 @@ CHL_INLINE chl_echo chl_target_echo(const chl_model *model, const chl_look *look
         chl_cf32_product(mean, chl_fluctuation(model, target->swerling, index, look->pulse)), 0);
 }
 
+CHL_INLINE chl_echo chl_point_echo(const chl_model *model, const chl_look *look,
+                                   chl_body_point point) {
+    return chl_echo_of(model, look,
+                       chl_trip_to(model, look, point.position_m, point.velocity_m_per_s),
+                       chl_cf32_product(look->gain, point.amplitude), 0);
+}
+
 CHL_INLINE chl_echo chl_body_echo(const chl_model *model, const chl_look *look, int32_t index) {
     const chl_body_point *point = &look->body_points[index];
     const chl_echo none = {0, point->amplitude};
-    if (chl_is_silent(none))
-        return none;
-    return chl_echo_of(model, look,
-                       chl_trip_to(model, look, point->position_m, point->velocity_m_per_s),
-                       chl_cf32_product(look->gain, point->amplitude), 0);
+    return chl_is_silent(none) ? none : chl_point_echo(model, look, *point);
 }
 
 CHL_INLINE chl_echo chl_ground_echo(const chl_model *model, const chl_look *look,

@@ -4,6 +4,7 @@
 #include "sim/receiver.h"
 #include "sim/response.h"
 #include "sim/simulate_cpu.h"
+#include "sim/tones.h"
 
 enum { STRIDE = CHL_LINE_STRIDE, EXACT_EVERY = 16 * STRIDE };
 
@@ -12,23 +13,23 @@ typedef struct line {
     chl_look look;
     float *restrict re, *restrict im;
     chl_cf32 *response; /* NULL for direct summation */
+    tones *waiting;     /* FMCW echoes, which are summed directly many at a time */
     chl_cf32 bend;      /* the pulse's second difference over STRIDE samples */
 } line;
 
-/* Adds amplitude * exp(j 2 pi (slope + curvature x) x), with x the sample less `origin`.
+/* Adds amplitude * exp(j 2 pi curvature x^2), with x the sample less `origin`.
  *
  * Each of STRIDE lanes steps along by two complex products, since the phase's second difference is
  * constant. Starting afresh every few steps keeps the error near -100 dB. */
 static void add_sweep(const line *self, chl_span span, chl_cf32 amplitude, double origin,
-                      double slope, double curvature) {
+                      double curvature) {
     const chl_cf32 bend = self->bend;
     for (int32_t first = span.first; first < span.end; first += EXACT_EVERY) {
         float value_re[STRIDE], value_im[STRIDE], step_re[STRIDE], step_im[STRIDE];
         for (int32_t lane = 0; lane < STRIDE; lane++) {
             const double x = first + lane - origin;
-            const chl_cf32 value =
-                chl_cf32_product(amplitude, chl_turned((slope + curvature * x) * x));
-            const chl_cf32 step = chl_turned((slope + curvature * (2 * x + STRIDE)) * STRIDE);
+            const chl_cf32 value = chl_cf32_product(amplitude, chl_turned(curvature * x * x));
+            const chl_cf32 step = chl_turned(curvature * (2 * x + STRIDE) * STRIDE);
             value_re[lane] = value.re;
             value_im[lane] = value.im;
             step_re[lane] = step.re;
@@ -56,9 +57,14 @@ static void add_directly(const line *self, chl_echo echo) {
     const chl_model *model = self->model;
     const chl_span span = chl_span_of(model, echo);
     if (model->radar.waveform == CHL_WAVEFORM_FMCW) {
-        add_sweep(self, span, echo.amplitude, 0, echo.at, 0);
+        tones *waiting = self->waiting;
+        waiting->step[waiting->count] = echo.at;
+        waiting->re[waiting->count] = echo.amplitude.re;
+        waiting->im[waiting->count] = echo.amplitude.im;
+        if (++waiting->count == TONES)
+            add_tones(waiting, model->samples, self->re, self->im);
     } else if (model->radar.waveform == CHL_WAVEFORM_LFM) {
-        add_sweep(self, span, echo.amplitude, echo.at + model->pulse_samples / 2, 0,
+        add_sweep(self, span, echo.amplitude, echo.at + model->pulse_samples / 2,
                   model->pulse_rate / 2);
     } else {
         for (int32_t k = span.first; k < span.end; k++) {
@@ -143,12 +149,77 @@ static void add_patch(const line *self, chl_patch patch) {
         add_echo(self, (chl_echo){of.at[i], {of.re[i], of.im[i]}});
 }
 
+/* Some of a chirp's body points, likewise. */
+typedef struct bodies {
+    double position_m[3][TONES], velocity_m_per_s[3][TONES];
+    float re[TONES], im[TONES];
+} bodies;
+
+/* The loop vectorises for ramps within which nothing moves, if `pattern` is a constant. */
+CHL_INLINE void echo_bodies(const line *self, const bodies *restrict of, tones *restrict heard,
+                            chl_pattern pattern) {
+    chl_model model = *self->model;
+    chl_look look = self->look;
+    look.monostatic = model.stepped = false;
+    model.radar.waveform = CHL_WAVEFORM_FMCW;
+    model.middle_s = 0;
+    model.transmit_beam.pattern = model.receive_beam.pattern = pattern;
+    for (int32_t i = 0; i < heard->count; i++) {
+        const chl_body_point point = {
+            {of->position_m[0][i], of->position_m[1][i], of->position_m[2][i]},
+            {of->velocity_m_per_s[0][i], of->velocity_m_per_s[1][i], of->velocity_m_per_s[2][i]},
+            {of->re[i], of->im[i]}};
+        const chl_echo echo = chl_point_echo(&model, &look, point);
+        heard->step[i] = echo.at;
+        heard->re[i] = echo.amplitude.re;
+        heard->im[i] = echo.amplitude.im;
+    }
+}
+
+static void add_bodies(const line *self, const chl_body_point *points, int32_t count) {
+    bodies of;
+    for (int32_t i = 0; i < count; i++) {
+        const chl_vector position_m = points[i].position_m, velocity = points[i].velocity_m_per_s;
+        of.position_m[0][i] = position_m.x;
+        of.position_m[1][i] = position_m.y;
+        of.position_m[2][i] = position_m.z;
+        of.velocity_m_per_s[0][i] = velocity.x;
+        of.velocity_m_per_s[1][i] = velocity.y;
+        of.velocity_m_per_s[2][i] = velocity.z;
+        of.re[i] = points[i].amplitude.re;
+        of.im[i] = points[i].amplitude.im;
+    }
+    tones heard;
+    heard.count = count;
+    const chl_pattern pattern = self->model->transmit_beam.pattern;
+    if (pattern == CHL_PATTERN_ISOTROPIC)
+        echo_bodies(self, &of, &heard, CHL_PATTERN_ISOTROPIC);
+    else if (pattern == CHL_PATTERN_SINC)
+        echo_bodies(self, &of, &heard, CHL_PATTERN_SINC);
+    else if (pattern == CHL_PATTERN_MAIN_LOBE)
+        echo_bodies(self, &of, &heard, CHL_PATTERN_MAIN_LOBE);
+    else
+        echo_bodies(self, &of, &heard, pattern);
+    add_tones(&heard, self->model->samples, self->re, self->im);
+}
+
+static bool gives_plain_tones(const chl_model *model) {
+    return model->radar.waveform == CHL_WAVEFORM_FMCW && !model->stepped && !model->length &&
+           !chl_moves_in_ramp(model) && model->transmit_beam.pattern == model->receive_beam.pattern;
+}
+
 static void add_echoes(const line *self) {
     const chl_model *model = self->model;
     for (int32_t target = 0; target < model->target_count; target++)
         add_echo(self, chl_target_echo(model, &self->look, target));
-    for (int32_t point = 0; point < model->body_point_count; point++)
-        add_echo(self, chl_body_echo(model, &self->look, point));
+    const int32_t points = model->body_point_count;
+    if (gives_plain_tones(model))
+        for (int32_t first = 0; first < points; first += TONES)
+            add_bodies(self, self->look.body_points + first,
+                       (int32_t)chl_min(TONES, points - first));
+    else
+        for (int32_t point = 0; point < points; point++)
+            add_echo(self, chl_body_echo(model, &self->look, point));
     for (const chl_patch *patch = model->patches; patch < model->patches + model->patch_count;
          patch++)
         if (patch->count && chl_patch_may_echo(model, &self->look, patch))
@@ -249,11 +320,14 @@ void CHL_SIMD_NAME(chl_make_line)(const chl_model *model, const chl_fft *fft,
     const size_t floats = chl_line_floats(model);
     const double rate = model->radar.waveform == CHL_WAVEFORM_LFM ? model->pulse_rate : 0;
     const double bend = 2 * CHL_PI * rate * STRIDE * STRIDE;
+    tones waiting;
+    waiting.count = 0;
     line self = {model,
                  chl_look_at(model, chirps, index, 0),
                  scratch,
                  (float *)scratch + floats,
                  model->length ? (chl_cf32 *)scratch + floats : NULL,
+                 &waiting,
                  {(float)cos(bend), (float)sin(bend)}};
     memset(scratch, 0, (floats + (size_t)chl_response_size(model)) * sizeof(chl_cf32));
     for (int32_t sender = 0; sender < model->senders; sender++) {
@@ -261,6 +335,8 @@ void CHL_SIMD_NAME(chl_make_line)(const chl_model *model, const chl_fft *fft,
             self.look = chl_look_at(model, chirps, index, sender);
         add_echoes(&self);
     }
+    if (waiting.count)
+        add_tones(&waiting, model->samples, self.re, self.im);
     if (self.response)
         convolve(&self, fft);
     add_interference(&self);

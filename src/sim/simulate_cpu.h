@@ -16,11 +16,12 @@ typedef void chl_line_maker(const chl_model *model, const chl_fft *fft, const ch
 
 chl_line_maker chl_make_line_plain, chl_make_line_avx2, chl_make_line_avx512;
 
-enum { CHL_LINE_STRIDE = 32 };
+enum { CHL_LINE_STRIDE = 32, CHL_LINE_BLOCK = 128 };
 
-/* Room for `samples` floats, and for a stride that starts at the last of them. */
+/* Room for `samples` floats in whole blocks, and for a stride that starts at the last of them. */
 static inline size_t chl_line_floats(const chl_model *model) {
-    return ((size_t)model->samples / CHL_LINE_STRIDE + 2) * CHL_LINE_STRIDE;
+    return (size_t)(chl_ceil_div(model->samples, CHL_LINE_BLOCK) * CHL_LINE_BLOCK +
+                    CHL_LINE_STRIDE);
 }
 
 #endif
