@@ -18,7 +18,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Embed.cmake)
 
-foreach(layer core cluster device radar dsp sar sim detect nn io timing energy stream split console jobs)
+foreach(layer core cluster device radar dsp sar sim detect nn io timing energy monitor stream split console jobs)
   add_subdirectory(src/${layer})
 endforeach()
 include(cmake/Cuda.cmake)

@@ -14,7 +14,7 @@ LAYERS = [
     ["radar", "device"],
     ["dsp"],
     ["sar", "sim", "detect", "nn", "io", "timing", "energy"],
-    ["stream"],
+    ["stream", "monitor"],
     ["console", "split"],
     ["jobs"],
     ["cli", "examples"],

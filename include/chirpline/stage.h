@@ -30,6 +30,14 @@ typedef struct chl_region {
     int64_t extra; /* how many more rows the whole output has than the whole input */
 } chl_region;
 
+/* What makes a stage an integrity monitor. The timing analysis gives its time to detection from
+ * these, and `timing plan` chooses its rate. */
+typedef struct chl_monitoring {
+    int64_t checks;    /* frames with a fault that it must take to find it; 0 if it is no monitor */
+    int64_t max_every; /* it still works on one frame in this many; 0 if it needs them all */
+    double lag_s;      /* from a sensor's fault to the first frame of its input that shows it */
+} chl_monitoring;
+
 typedef struct chl_layout {
     chl_port out[CHL_MAX_PORTS];
     chl_region region;
@@ -50,6 +58,7 @@ typedef struct chl_layout {
     int32_t lent_buffers; /* how many of its own it hands out, in place of filling the runtime's */
     /* With a region: its frames have fewer rows than the hop, and `prepare` numbers them. */
     bool decimates;
+    chl_monitoring monitor;
 } chl_layout;
 
 /* Only `create`, and `execute` or `read`, are needed. */
@@ -95,6 +104,8 @@ typedef struct chl_operator {
     /* A frame's outputs depend on its own inputs alone, so that replicas on several ranks can each
      * take some of the frames. Counts that only `report` gives are no such state. */
     bool stateless;
+    /* So many of its last inputs may be left unwired, from the end. `plan` gets those as zeros. */
+    uint8_t optional_inputs;
     const chl_option *options; /* the table that fills its config struct, or NULL */
     size_t config_bytes, plan_bytes;
     /* `plan` and `layout` start zeroed, and `config` outlives them. In a pipeline with feedback it

@@ -1,9 +1,10 @@
 /* The interference sink: looks for bursts in a part of some frames, and says once if they matter.
  */
+#include "detect/interference.h"
+
 #include "core/frame.h"
 #include "core/memory.h"
 #include "detect/blank.h"
-#include "detect/blank_cpu.h"
 #include "device/context.h"
 #include "radar/radar.h"
 
@@ -12,8 +13,8 @@
 /* It looks at one frame in PERIOD, and at no more of it than this. */
 enum { PERIOD = 16, MAX_ROWS = 64, MAX_SAMPLES = 1 << 18 };
 
-/* Fewer lines, or a smaller share of them, are left to chance. */
-enum { LEAST_LINES = 3, LEAST_SHARE = 200 };
+/* A smaller share of the lines is left to chance. */
+enum { LEAST_SHARE = 200 };
 
 typedef struct watcher {
     chl_burst_search search;
@@ -34,10 +35,9 @@ static chl_array part_of(chl_array whole, int64_t receivers) {
     return part;
 }
 
-static chl_status plan_watch(const void *config, const chl_port *in, void *plan, chl_layout *layout,
-                             chl_error *error) {
-    (void)config;
-    const chl_blank_config usual = {.blank_threshold = CHL_BLANK_THRESHOLD_DB};
+chl_status chl_plan_burst_watch(double threshold_db, const chl_port *in, chl_blanking *plan,
+                                chl_layout *layout, chl_error *error) {
+    const chl_blank_config usual = {.blank_threshold = threshold_db};
     chl_port part = *in;
     chl_array *echoes = &part.fields[CHL_FIELD_SAMPLES];
     /* One radar frame at most, since its neighbours may be far off in time. */
@@ -64,6 +64,27 @@ static bool has_moving_burst(const chl_burst_search *search, int64_t line, int64
     return false;
 }
 
+chl_struck_lines chl_count_struck_lines(const chl_burst_search *search, const chl_context *context,
+                                        const chl_frame *in) {
+    const chl_blanking *plan = search->plan;
+    const int64_t rows = chl_min(chl_rows_of(in), plan->group);
+    chl_frame part = *in;
+    chl_set_rows(part.fields, rows);
+    part.fields[CHL_FIELD_SAMPLES].channels = plan->channels;
+    part.fields[CHL_FIELD_SAMPLES].columns = plan->samples;
+    chl_find_bursts(search, context, &part, &plan->rule);
+    chl_struck_lines found = {.lines = rows * plan->channels};
+    for (int64_t line = 0; line < found.lines; line++)
+        found.struck += has_moving_burst(search, line, rows);
+    return found;
+}
+
+static chl_status plan_watch(const void *config, const chl_port *in, void *plan, chl_layout *layout,
+                             chl_error *error) {
+    (void)config;
+    return chl_plan_burst_watch(CHL_BLANK_THRESHOLD_DB, in, plan, layout, error);
+}
+
 static chl_status look(void *state, chl_context *context, const chl_frame *in, const chl_frame *out,
                        const void *parameters, chl_error *error) {
     (void)out, (void)parameters, (void)error;
@@ -71,22 +92,15 @@ static chl_status look(void *state, chl_context *context, const chl_frame *in, c
     const chl_blanking *plan = self->search.plan;
     if (self->warned || self->frames++ % PERIOD || chl_context_misread(context, false))
         return CHL_OK;
-    const int64_t rows = chl_min(chl_rows_of(in), plan->group), lines = rows * plan->channels;
-    chl_frame part = *in;
-    chl_set_rows(part.fields, rows);
-    part.fields[CHL_FIELD_SAMPLES].channels = plan->channels;
-    part.fields[CHL_FIELD_SAMPLES].columns = plan->samples;
-    chl_find_bursts(&self->search, context, &part, &plan->rule);
-    int64_t struck = 0;
-    for (int64_t line = 0; line < lines; line++)
-        struck += has_moving_burst(&self->search, line, rows);
-    self->warned = struck >= LEAST_LINES && struck * LEAST_SHARE >= lines;
+    const chl_struck_lines found = chl_count_struck_lines(&self->search, context, in);
+    self->warned =
+        found.struck >= CHL_LEAST_STRUCK_LINES && found.struck * LEAST_SHARE >= found.lines;
     if (self->warned)
         chl_context_warnf(context,
                           "%.0f%% of the %s in frame %" PRId64
                           " hold bursts of interference, which hide targets and make false ones; "
                           "try --blank, or the blank stage",
-                          ceil(100 * (double)struck / (double)lines),
+                          ceil(100 * (double)found.struck / (double)found.lines),
                           plan->ramps ? "chirps" : "pulses", in->sequence);
     return CHL_OK;
 }

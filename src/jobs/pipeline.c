@@ -83,6 +83,9 @@ const chl_option chl_stage_timing_options[] = {
      "s", .min = 1e-9, .max = 1e6},
     {CHL_NESTED(degrade),
      "in place of being shed: {every: N} to take one frame in N, and values of live options"},
+    {CHL_OPTION(chl_placement, every, INTEGER),
+     "take only one frame in this many, which is no loss; the stages after it follow", "N",
+     .fallback = "1", .min = 1, .max = CHL_MAX_EVERY},
     {CHL_OPTION(chl_placement, cost_s, REAL),
      "the longest that a frame takes here, for the timing analysis", "s", .min = 1e-9, .max = 1e6},
     {CHL_OPTION(chl_placement, period_s, REAL),
@@ -183,6 +186,7 @@ static chl_status open_member(chl_member *member, const chl_options *options, ch
 static chl_status take_timing(const chl_placement *placement, const chl_options *options,
                               chl_stage *stage, chl_error *error) {
     stage->budget_s = fmax(placement->budget_s, 0);
+    stage->every = placement->every;
     stage->cost_s = fmax(placement->cost_s, 0);
     stage->period_s = fmax(placement->period_s, 0);
     stage->jitter_s = fmax(placement->jitter_s, 0);

@@ -37,6 +37,7 @@ typedef struct chl_placement {
     const char *profile_from;
     /* Those of chl_stage_timing_options. A time that is not over 0 is not given. */
     const char *criticality;
+    int64_t every;
     double budget_s, cost_s, period_s, jitter_s;
     const char *rank, *ranks;
     /* These are not options: */

@@ -93,6 +93,7 @@ static chl_port port_before(const chl_schedule *schedule, const chl_step *step, 
 static chl_status compile(const chl_schedule *whole, const chl_step *step, const feed *frames,
                           const chl_operator *source, chl_schedule *schedule, chl_error *error) {
     chl_stage stages[2 + CHL_MAX_PORTS] = {{.op = source, .config = frames}, step->stage};
+    stages[1].every = 1;
     chl_edge edges[2 * CHL_MAX_PORTS];
     chl_graph graph = {stages, edges, whole->groups, .stage_count = 2,
                        .group_count = whole->group_count};

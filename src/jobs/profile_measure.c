@@ -191,6 +191,8 @@ static chl_status compile_double(survey *self, bool own_sources, chl_error *erro
         self->twin->groups[i].spin = false;
         self->twin->groups[i].realtime_priority = 0;
     }
+    for (int i = 0; i < self->twin->graph.stage_count; i++)
+        self->twin->stages[i].every = 1;
     self->trial.schedule = &self->twin->schedule;
     CHL_TRY(chl_schedule_compile(&self->twin->graph, &self->twin->schedule, error));
     return check_likeness(self, error);

@@ -9,6 +9,7 @@
 #include "detect/track.h"
 #include "jobs/pipeline.h"
 #include "jobs/stage_plot.h"
+#include "monitor/stages.h"
 #include "stream/basic.h"
 
 #include <dlfcn.h>
@@ -44,6 +45,12 @@ static const chl_stage_type *const built_in[] = {
     &chl_ego_stage,
     &chl_points_stage,
     &chl_infer_stage,
+    &(const chl_stage_type){.op = &chl_repeats_operator},
+    &(const chl_stage_type){.op = &chl_jamming_operator},
+    &(const chl_stage_type){.op = &chl_physics_operator},
+    &(const chl_stage_type){.op = &chl_agreement_operator},
+    &(const chl_stage_type){.op = &chl_alarms_operator},
+    &(const chl_stage_type){.op = &chl_spoil_operator},
     &chl_navigate_stage,
     &chl_notch_stage,
     &chl_mocomp_stage,

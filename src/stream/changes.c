@@ -76,7 +76,7 @@ static bool fits(const chl_step *step, const chl_layout *layout) {
 
 static chl_status replan(const chl_actor *actor, const void *config, void *plan, chl_error *error) {
     const chl_step *step = actor->step;
-    chl_port in[CHL_MAX_PORTS];
+    chl_port in[CHL_MAX_PORTS] = {0};
     for (int port = 0; port < step->input_count; port++)
         in[port] = *planned_input(actor->executor->schedule, step, port);
     chl_layout layout = {0};

@@ -24,6 +24,9 @@ chl_step chl_replica_of(const chl_step *first, int index);
 
 void chl_find_leaves_across_ranks(chl_schedule *schedule);
 
+/* Gives each step its `every`, and refuses one that it cannot work with. */
+chl_status chl_spread_every(chl_schedule *schedule, chl_error *error);
+
 /* Gives each step the criticality, and the way to degrade, that the steps around it need. */
 chl_status chl_spread_criticality(chl_schedule *schedule, chl_error *error);
 

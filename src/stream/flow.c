@@ -21,8 +21,10 @@ static void take_input(chl_actor *actor, int port, chl_firing *firing) {
     chl_frame *frame = &firing->inputs[port];
     *frame = slot->frame;
     firing->awaited[port] = slot->pending;
-    frame->skipped =
-        frame->sequence > actor->expected[port] ? frame->sequence - actor->expected[port] : 0;
+    /* Frames that `every` leaves out are not lost. */
+    const int64_t every =
+        chl_queue_drives(queue) ? actor->step->every : queue->from->last->step->every;
+    frame->skipped = chl_max(frame->sequence - actor->expected[port], 0) / every;
     actor->expected[port] = frame->sequence + 1;
 }
 
@@ -43,7 +45,7 @@ static void apply_changes(chl_actor *first, const chl_firing *firing) {
 
 chl_firing *chl_flow_begin(chl_actor *actor) {
     const chl_executor *executor = actor->executor;
-    if (executor->has_shed && actor->step->replayed)
+    if ((executor->has_shed || actor->step->every > 1) && actor->step->replayed)
         chl_shed_realign(actor);
     const int set = chl_set_of(actor, actor->begun++);
     chl_firing *firing = &actor->firings[set];

@@ -40,6 +40,8 @@ static const char *flaw_of(const chl_operator *op) {
         return "it has no ports";
     if (chl_port_count(op->inputs) > CHL_MAX_PORTS || chl_port_count(op->outputs) > CHL_MAX_PORTS)
         return "it has over 4 inputs or outputs";
+    if (op->optional_inputs && op->optional_inputs >= chl_port_count(op->inputs))
+        return "its first input cannot be optional";
     if (chl_operator_is_source(op) && !op->outputs)
         return "it is a source without an output";
     if (cpu->read && (op->inputs || chl_port_count(op->outputs) != 1))
@@ -68,6 +70,15 @@ chl_status chl_operator_check(const chl_operator *op, chl_error *error) {
 static const char *name_of(const chl_graph *graph, int index) {
     const chl_stage *stage = &graph->stages[index];
     return stage->name ? stage->name : stage->op->name;
+}
+
+int chl_graph_input_count(const chl_graph *graph, int stage) {
+    const chl_operator *op = graph->stages[stage].op;
+    int count = chl_port_count(op->inputs) - op->optional_inputs;
+    for (const chl_edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++)
+        if (edge->to == stage && edge->to_port >= count && op->optional_inputs)
+            count = edge->to_port + 1;
+    return count;
 }
 
 static chl_status check_input(const chl_graph *graph, int stage, int port, chl_error *error) {
@@ -142,7 +153,7 @@ static chl_status check_stage(const chl_graph *graph, int index, chl_error *erro
     CHL_TRY(chl_operator_check(stage->op, error));
     if (stage->on_gpu && !stage->op->cuda)
         return chl_fail(error, CHL_INVALID, "%s cannot run on a GPU", name_of(graph, index));
-    for (int port = 0; port < chl_port_count(stage->op->inputs); port++)
+    for (int port = 0; port < chl_graph_input_count(graph, index); port++)
         CHL_TRY(check_input(graph, index, port, error));
     for (int port = 0; port < chl_port_count(stage->op->outputs); port++)
         CHL_TRY(check_output(graph, index, port, error));

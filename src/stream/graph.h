@@ -13,6 +13,7 @@ enum {
     CHL_MAX_GROUPS = 16,
     CHL_MAX_DEPTH = 4096,
     CHL_MAX_BATCH = 1024,
+    CHL_MAX_EVERY = 1000000,
     CHL_MAX_NAME = 40,
     CHL_MAX_CRITICALITY = 7,
     CHL_MAX_RANKS = 64, /* that can have stages */
@@ -31,6 +32,7 @@ typedef struct chl_stage {
     bool onlooker;
     /* Each of these is 0 unless it is given. */
     double period_s, jitter_s; /* of a source's single frames */
+    int64_t every;             /* it takes only the frames whose number is a multiple of this */
     double cost_s;             /* the worst case that the timing analysis takes */
     double budget_s;           /* a frame that takes longer here raises the mode */
     int criticality;           /* it is shed or degraded in modes above this */
@@ -124,6 +126,9 @@ chl_name chl_port_name(const char *names, int index);
 static inline bool chl_operator_is_source(const chl_operator *op) {
     return !op->inputs || op->clocked;
 }
+
+/* Those that are wired, or must be. */
+int chl_graph_input_count(const chl_graph *graph, int stage);
 
 /* Refuses a descriptor that is of another version, or contradicts itself. */
 chl_status chl_operator_check(const chl_operator *op, chl_error *error);

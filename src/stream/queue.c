@@ -33,7 +33,9 @@ void chl_queue_take_latest(chl_queue *queue) {
 
 void chl_queue_deliver(chl_queue *queue, chl_slot *slot, double now_s) {
     const chl_edge *edge = &queue->link->edge;
-    if (queue->to->finished) {
+    if (chl_queue_drives(queue) && slot->frame.sequence % queue->to->step->every) {
+        queue->held -= queue->blocks;
+    } else if (queue->to->finished) {
         queue->stats.unmatched += chl_queue_drives(queue) * chl_queue_frames_in(queue, slot);
     } else if (queue->to->executor->mode && chl_shed_refuses(queue, slot)) {
         queue->held -= queue->blocks;

@@ -153,7 +153,7 @@ static bool can_fuse(const chl_step *first, const chl_step *second, const chl_li
            second->input_count == 1 && link->edge.policy == CHL_BLOCK &&
            first->stage.group == second->stage.group && second->stage.on_gpu &&
            first->stage.criticality == second->stage.criticality &&
-           first->stage.keep_every == second->stage.keep_every;
+           first->stage.keep_every == second->stage.keep_every && first->every == second->every;
 }
 
 chl_status chl_trace_paths(chl_schedule *schedule, chl_error *error) {

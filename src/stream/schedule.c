@@ -114,7 +114,7 @@ static chl_status check_region(const chl_step *step, chl_error *error) {
 
 static chl_status plan_stage(const compiler *self, int index, chl_step *step, chl_error *error) {
     const chl_stage *stage = &step->stage;
-    chl_port in[CHL_MAX_PORTS];
+    chl_port in[CHL_MAX_PORTS] = {0};
     for (int port = 0; port < step->input_count; port++) {
         const chl_edge *edge = edge_into(self->graph, index, port);
         in[port] = edge->policy == CHL_FEEDBACK
@@ -238,7 +238,7 @@ static chl_status add_stage(compiler *self, int index, chl_error *error) {
     chl_step step = {.kind = op->outputs ? CHL_STEP_COMPUTE : CHL_STEP_SINK,
                      .stage = *stage,
                      .plan = chl_alloc(1, op->plan_bytes, error),
-                     .input_count = chl_port_count(op->inputs),
+                     .input_count = chl_graph_input_count(self->graph, index),
                      .output_count = chl_port_count(op->outputs),
                      .parts = 1};
     if (chl_operator_is_source(op))
@@ -340,6 +340,7 @@ static chl_status compile(compiler *self, chl_error *error) {
                         CHL_MAX_STEPS, schedule->step_count);
     deal_in_turn_for_deadlines(schedule);
     schedule->frames = schedule->steps[0].frames;
+    CHL_TRY(chl_spread_every(schedule, error));
     CHL_TRY(chl_spread_criticality(schedule, error));
     CHL_TRY(chl_trace_paths(schedule, error));
     return chl_lay_out_rings(schedule, error);

@@ -53,6 +53,7 @@ typedef struct chl_step {
     int inputs[CHL_MAX_PORTS]; /* links */
     chl_ring_layout rings[CHL_MAX_PORTS];
     int64_t frames; /* the most that it makes, or CHL_ENDLESS */
+    int64_t every;  /* it takes one frame in so many, for its stage's sake or an earlier one's */
     int parts;      /* a source makes a batch in this many parts; otherwise 1 */
     double lag_s;   /* how long its rows can wait to be reframed on their way here */
     bool leaf;      /* only feedback leaves it */
@@ -124,6 +125,13 @@ static inline const chl_ring_layout *chl_link_ring(const chl_schedule *schedule,
 static inline bool chl_step_is_timed(const chl_step *step) {
     return step->kind != CHL_STEP_SOURCE && !step->stage.onlooker &&
            (step->leaf || step->stage.own_deadline);
+}
+
+static inline int64_t chl_step_max_every(const chl_step *step) {
+    const chl_monitoring *monitor = &step->layout.monitor;
+    return !monitor->checks || monitor->max_every > CHL_MAX_EVERY ? CHL_MAX_EVERY
+           : monitor->max_every                                   ? monitor->max_every
+                                                                  : 1;
 }
 
 /* Of two ready steps in a group, the higher goes first. Among equal priorities that is a copy,
