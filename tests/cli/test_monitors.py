@@ -69,7 +69,7 @@ def test_one_bit_makes_a_frame_new_and_zeros_are_no_replay(chirpline):
         frames[2 * bit].view(np.uint32)[bit // 32] = 1 << bit % 32
     frames = np.stack([frames, np.zeros_like(frames)], -1).view(np.complex64)[..., 0]
     np.save(chirpline.folder / "bits.npy", frames)
-    text = "stages: {read: {input: bits.npy, rows: 1}, repeats: {history: 9999}, discard: }"
+    text = "stages: {read: {input: bits.npy, frame_rows: 1}, repeats: {history: 9999}, discard: }"
     found = chirpline.json(*command(chirpline, text), "--unpaced")["results"]["repeats"]
     assert (found["checks"], found["highest_count"]) == (len(frames), 0)
 
