@@ -15,8 +15,8 @@ enum { TERMS = 4 }; /* offset, slope, curvature and its change */
 #define LAST_FRAME_BONUS 3.0 /* marks, by which another lane must beat the one being followed */
 
 /* Standard deviations of the terms: about a guess, and among all the lanes that the car may see. */
-static const double guess_spread[TERMS] = {0.04, 0.08, 0.15, 0.15};
-static const double lane_spread[TERMS] = {0.2, 0.3, 0.25, 0.2};
+static const double guess_spread[TERMS] = {0.04, 0.08, 0.15, 0.1};
+static const double lane_spread[TERMS] = {0.08, 0.12, 0.2, 0.12};
 
 typedef struct filter {
     drive_lane lane;
@@ -76,10 +76,12 @@ static double agreement(reading seen, const drive_lane *lane) {
     return share > 0 ? share : 0;
 }
 
-static drive_lane follow(const lane_mark *marks, int count, const drive_lane *guess) {
+static drive_lane follow(const lane_mark *marks, int count, const drive_lane *guess,
+                         double from_m) {
     filter self = filter_about(guess, guess_spread);
     for (int i = 0; i < count; i++)
-        update(&self, read_mark(&marks[i], &self.lane), GATE);
+        if (marks[i].x_m >= from_m)
+            update(&self, read_mark(&marks[i], &self.lane), GATE);
     return self.lane;
 }
 
@@ -97,9 +99,14 @@ static drive_lane refit(const lane_mark *marks, int count, const drive_lane *gui
     return self.lane;
 }
 
-/* How many marks the lane explains, if the car is in it. */
+/* How many marks the lane explains, less some if its shape is unlikely; 0 unless the car is in it.
+ */
 static double support(const lane_mark *marks, int count, const drive_lane *lane) {
+    const double terms[TERMS] = {lane->offset_m, lane->slope, lane->curvature_per_m,
+                                 lane->change_per_m2};
     double sum = 0;
+    for (int i = 0; i < TERMS; i++)
+        sum -= terms[i] * terms[i] / (lane_spread[i] * lane_spread[i]);
     for (int i = 0; i < count; i++)
         sum += agreement(read_mark(&marks[i], lane), lane);
     return fabs(lane->offset_m) < LANE_WIDTH_M / 2 + LINE_WIDTH_M ? sum : 0;
@@ -119,12 +126,13 @@ static double reach_m(const lane_mark *marks, int count, const drive_lane *lane)
 }
 
 drive_lane lanes_fit(const lane_mark *marks, int count, const drive_lane *last) {
-    drive_lane best = follow(marks, count, last);
+    drive_lane best = follow(marks, count, last, 0);
     double most = support(marks, count, &best) + (last->confidence > 0 ? LAST_FRAME_BONUS : 0);
     for (int side = -1; side <= 1; side++) {
-        for (int turn = -1; turn <= 1; turn++) {
-            const drive_lane guess = {.offset_m = 0.1 * side, .slope = 0.2 * turn};
-            const drive_lane lane = follow(marks, count, &guess);
+        /* The first mark that it takes can lead it astray, so it also starts further out. */
+        for (int start = 0; start < 2; start++) {
+            const drive_lane guess = {.offset_m = 0.1 * side, .slope = 0.1 * side};
+            const drive_lane lane = follow(marks, count, &guess, 0.55 * start);
             const double explained = support(marks, count, &lane);
             if (explained > most)
                 best = lane, most = explained;
