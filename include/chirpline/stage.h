@@ -97,7 +97,7 @@ typedef struct chl_operator {
     const char *inputs, *outputs; /* the ports' names, as in "a|b"; NULL for none */
     bool blocking;                /* it waits on I/O, so it gets a thread of its own */
     /* It has inputs, but makes frames by its own clock, as a source does. Only latest and feedback
-     * links lead into it. */
+     * links lead into it. With feedback, it begins each frame only when that is due. */
     bool clocked;
     bool in_step; /* its inputs must be of the same frame, so no latest or feedback link may lead in
                    */
@@ -140,9 +140,17 @@ CHL_API void chl_parallel_for(const chl_context *context, int64_t count, chl_tas
 /* A cudaStream_t; NULL on the CPU. */
 CHL_API void *chl_context_stream(const chl_context *context);
 
-/* Seconds since the run began. In an unpaced run the clock is virtual: it stands at the due_s of
- * the frame in hand. */
+/* The time on the clock of the frame in hand, so that `chl_context_now_s(context) - in->due_s` is
+ * its latency so far, as the summary measures it. For a source it is the seconds since the run
+ * began, less pauses. In an unpaced run the clock is virtual: it stands at the frame's due_s. */
 CHL_API double chl_context_now_s(const chl_context *context);
+
+/* Whether frames come in real time. This and the next are known from `create` on. */
+CHL_API bool chl_context_paced(const chl_context *context);
+
+/* The deadline of the frames that are fed back to this stage, and of several the shortest. Without
+ * feedback it is the pipeline's. 0 for none. */
+CHL_API double chl_context_deadline_s(const chl_context *context);
 
 /* Whether the run is ending early. Sources then end, and the other stages finish what they have. */
 CHL_API bool chl_context_stopping(const chl_context *context);

@@ -1,12 +1,11 @@
 #include "core/module.h"
 
+#include "core/text.h"
+
 #include <dlfcn.h>
-#include <limits.h>
 #include <link.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Relative to the folder of the command, library or module that holds this code. */
@@ -21,6 +20,30 @@ static bool own_folder(char folder[static PATH_MAX]) {
         return false;
     *strrchr(folder, '/') = '\0';
     return true;
+}
+
+/* Returns whether `folder` has the library, and otherwise adds the folder to `tried`. */
+static bool holds_library(const char *folder, const char *name, char path[static PATH_MAX],
+                          char *tried, size_t size) {
+    chl_text_append(tried, size, "%s%.200s", *tried ? ", " : "", folder);
+    return snprintf(path, PATH_MAX, "%s/%s.so", folder, name) < PATH_MAX && !access(path, F_OK);
+}
+
+chl_status chl_library_find(const char *name, const char *beside, char path[static PATH_MAX],
+                            chl_error *error) {
+    char home[PATH_MAX], folder[2 * PATH_MAX], tried[1024] = "";
+    const char *slash = beside ? strrchr(beside, '/') : NULL;
+    snprintf(folder, sizeof folder, "%.*s", slash ? (int)(slash - beside) : 1,
+             slash ? beside : ".");
+    if (beside && holds_library(folder, name, path, tried, sizeof tried))
+        return CHL_OK;
+    const size_t places = own_folder(home) ? CHL_COUNT(folders) : 0;
+    for (size_t i = 0; i < places; i++) { /* examples in place of the last, which is for modules */
+        snprintf(folder, sizeof folder, "%s/%s", home, i ? folders[i - 1] : "examples");
+        if (holds_library(folder, name, path, tried, sizeof tried))
+            return CHL_OK;
+    }
+    return chl_fail(error, CHL_INVALID, "there is no %.80s.so in %s", name, tried);
 }
 
 chl_status chl_module_symbol(const char *module, const char *package, const char *symbol,

@@ -4,6 +4,10 @@
 
 #include "core/error.h"
 
+#include <limits.h>
+#include <stdbool.h>
+#include <string.h>
+
 /* Marks a table of functions that a module offers. */
 #define CHL_MODULE_EXPORT __attribute__((visibility("default")))
 
@@ -12,5 +16,15 @@
  * CHL_INVALID and the message says to install `package` and rebuild. */
 chl_status chl_module_symbol(const char *module, const char *package, const char *symbol,
                              const void **address, chl_error *error);
+
+/* Whether a library of stages is given by a bare name, such as "drive", and not by its path. */
+static inline bool chl_library_is_named(const char *text) {
+    return *text && !strpbrk(text, "/.");
+}
+
+/* Finds NAME.so in the folder of the file `beside`, which may be NULL; or else in examples/ beside
+ * the program, or among the modules. The message lists those places. */
+chl_status chl_library_find(const char *name, const char *beside, char path[static PATH_MAX],
+                            chl_error *error);
 
 #endif

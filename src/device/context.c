@@ -64,6 +64,14 @@ double chl_context_now_s(const chl_context *context) {
     return context->services ? context->services->now_s(context) : 0;
 }
 
+bool chl_context_paced(const chl_context *context) {
+    return context->paced;
+}
+
+double chl_context_deadline_s(const chl_context *context) {
+    return context->deadline_s;
+}
+
 bool chl_context_stopping(const chl_context *context) {
     return context->services && context->services->stopping(context);
 }

@@ -24,6 +24,7 @@ struct chl_context {
     const chl_services *services;
     void *owner; /* the services' own */
     bool paced;  /* frames come in real time */
+    double deadline_s;
 };
 
 /* Selects the device for the calling thread. Destroy the context even if this fails. */

@@ -148,6 +148,7 @@ chl_status chl_pipeline_create_for(const chl_machine *machine, const chl_options
                               self->groups,
                               .group_count = 1,
                               .frames = settings->frames,
+                              .deadline_s = fmax(settings->deadline_s, 0),
                               .duration_s = isnan(settings->duration_s) ? 0 : settings->duration_s};
     self->groups->name = "main";
     return chl_pipeline_open_device(self, error);

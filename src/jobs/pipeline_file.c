@@ -1,6 +1,7 @@
 #include "jobs/pipeline_file.h"
 
 #include "core/memory.h"
+#include "core/module.h"
 #include "core/text.h"
 #include "jobs/pipeline_degrade.h"
 
@@ -82,7 +83,8 @@ static chl_status take_override(void *overrides, char *line, chl_error *error) {
 // NOLINTNEXTLINE(readability-non-const-parameter): a line_taker may change its line
 static chl_status take_library(void *user, char *line, chl_error *error) {
     (void)user;
-    return chl_stage_load(line, error);
+    return chl_library_is_named(line) ? chl_stage_load_named(line, NULL, error)
+                                      : chl_stage_load(line, error);
 }
 
 chl_status chl_pipeline_load_libraries(const chl_options *flags, chl_error *error) {
@@ -127,11 +129,13 @@ static chl_status load_libraries(reader *self, chl_error *error) {
         CHL_TRY(chl_node_list(&self->yaml.root, "libraries", MAX_LIBRARIES, &node, &count, error));
     for (; count--; node = node->next) {
         if (!*node->text)
-            return chl_node_refuse(node, NULL, error, "expected the path of a shared library");
+            return chl_node_refuse(node, NULL, error,
+                                   "expected the name or path of a shared library");
         CHL_TRY(chl_options_set_from(self->section, "libraries", node->text, node->file, node->line,
                                      error));
         const chl_setting *library = chl_options_find(self->section, "libraries");
-        if (chl_stage_load(library->path, error) != CHL_OK)
+        if ((chl_library_is_named(node->text) ? chl_stage_load_named(node->text, node->file, error)
+                                              : chl_stage_load(library->path, error)) != CHL_OK)
             return chl_setting_blame(library, error);
     }
     return chl_pipeline_load_libraries(self->flags, error);

@@ -28,7 +28,7 @@ chl_status chl_pipeline_load_libraries(const chl_options *flags, chl_error *erro
 /* pipeline_links.c: adds the file's `links`, or if it has none, joins its stages in a row. */
 chl_status chl_pipeline_read_links(chl_pipeline *pipeline, const chl_node *root, chl_error *error);
 
-/* Gives a link whichever of policy, depth and exact `settings` has. */
+/* Gives a link whichever of policy, depth, exact and inherit `settings` has. */
 chl_status chl_pipeline_change_link(chl_edge *edge, const chl_options *settings, chl_error *error);
 
 /* -1 if it has no such stage, and then the message suggests the nearest. */

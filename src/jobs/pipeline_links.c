@@ -13,7 +13,7 @@ typedef struct link_config {
     const char *from, *to;
     chl_policy policy;
     int64_t depth;
-    bool exact;
+    bool exact, inherit;
 } link_config;
 
 static const chl_option link_options[] = {
@@ -24,8 +24,15 @@ static const chl_option link_options[] = {
     {CHL_OPTION(link_config, depth, INTEGER), "frames that it holds", .min = 1,
      .max = CHL_MAX_DEPTH},
     {CHL_OPTION(link_config, exact, FLAG), "feedback: wait for the last frame to come round"},
+    {CHL_OPTION(link_config, inherit, FLAG),
+     "latest or feedback: whether the producer inherits the consumer's criticality",
+     .fallback = "true"},
     {0},
 };
+
+#define DETACHED_DRIVES                                                                            \
+    "inherit: false is for a link with policy: latest or feedback, since the consumer cannot run " \
+    "without the frames of any other"
 
 chl_status chl_pipeline_change_link(chl_edge *edge, const chl_options *settings, chl_error *error) {
     const chl_option *after_ends = link_options + 2;
@@ -38,6 +45,11 @@ chl_status chl_pipeline_change_link(chl_edge *edge, const chl_options *settings,
         edge->depth = (int)link.depth;
     if (chl_options_find(settings, "exact"))
         edge->exact = link.exact;
+    const bool stated = chl_options_find(settings, "inherit");
+    if (stated)
+        edge->detached = !link.inherit;
+    if (edge->detached && chl_policy_drives(edge->policy))
+        return chl_options_refuse(settings, stated ? "inherit" : "policy", error, DETACHED_DRIVES);
     return CHL_OK;
 }
 
@@ -101,9 +113,12 @@ static chl_status add_row(chl_pipeline *pipeline, const char *text, chl_error *e
 static chl_status add_link(chl_pipeline *pipeline, const link_config *link, chl_error *error) {
     chl_edge edge = {.policy = link->policy,
                      .depth = link->depth ? (int)link->depth : USUAL_DEPTH,
-                     .exact = link->exact};
+                     .exact = link->exact,
+                     .detached = !link->inherit};
     if (link->exact && link->policy != CHL_FEEDBACK)
         return chl_fail(error, CHL_INVALID, "exact is for a link with policy: feedback");
+    if (edge.detached && chl_policy_drives(edge.policy))
+        return chl_fail(error, CHL_INVALID, DETACHED_DRIVES);
     CHL_TRY(find_end(pipeline, link->from, strlen(link->from), false, false, &edge.from,
                      &edge.from_port, error));
     CHL_TRY(find_end(pipeline, link->to, strlen(link->to), true, false, &edge.to, &edge.to_port,

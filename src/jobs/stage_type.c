@@ -1,6 +1,7 @@
 /* Every stage, by name: the built-in ones, and those that users have registered. */
 #include "jobs/stage_type.h"
 
+#include "core/module.h"
 #include "core/text.h"
 #include "detect/angles.h"
 #include "detect/blank.h"
@@ -190,4 +191,10 @@ chl_status chl_stage_load(const char *path, chl_error *error) {
         CHL_TRY(status);
     }
     return CHL_OK;
+}
+
+chl_status chl_stage_load_named(const char *name, const char *beside, chl_error *error) {
+    char path[PATH_MAX];
+    CHL_TRY(chl_library_find(name, beside, path, error));
+    return chl_stage_load(path, error);
 }

@@ -39,4 +39,7 @@ bool chl_stage_is_built_in(const chl_operator *op);
 /* Registers the stages of a user's shared library, which stays loaded. */
 chl_status chl_stage_load(const char *path, chl_error *error);
 
+/* The same for one that chl_library_find finds. */
+chl_status chl_stage_load_named(const char *name, const char *beside, chl_error *error);
+
 #endif

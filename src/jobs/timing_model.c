@@ -54,6 +54,7 @@ static chl_system_step outline_step(const chl_pipeline *pipeline, const chl_step
                             .on_gpu = step->stage.on_gpu,
                             .own_thread = !step->wires && chl_step_has_own_thread(schedule, step),
                             .live = source && step->layout.live,
+                            .punctual = step->punctual,
                             .follows = step->follows,
                             .timed = chl_step_is_timed(step),
                             .rank = chl_step_urgency(step),

@@ -2,6 +2,7 @@
 #include "jobs/timing_plan.h"
 
 #include "core/memory.h"
+#include "core/module.h"
 #include "core/text.h"
 #include "io/file.h"
 #include "jobs/pipeline_file.h"
@@ -260,14 +261,23 @@ static chl_status move_paths(const folding *self, const chl_options *settings,
 
 static chl_status add_library(const folding *self, const char *path, const char *file, json_t *list,
                               chl_error *error) {
-    char place[2 * PATH_MAX] = "";
+    char place[2 * PATH_MAX] = "", found[PATH_MAX], again[PATH_MAX];
+    const char *name = NULL; /* stays as it is, if it finds the same library from the new place */
+    if (chl_library_is_named(path)) {
+        CHL_TRY(chl_library_find(path, file, found, error));
+        if (chl_library_find(path, self->output, again, NULL) == CHL_OK &&
+            chl_file_same(found, again))
+            name = path;
+        path = found;
+        file = NULL;
+    }
     if (is_relative(path))
         CHL_TRY(find_folder(file, place, error));
     chl_text_append(place, sizeof place, "%s", path);
     if (self->output && chl_file_same(self->output, place))
         return chl_fail(error, CHL_INVALID, "%.400s would replace an input", self->output);
     json_t *value;
-    CHL_TRY(moved_path(self, path, file, &value, error));
+    CHL_TRY(name ? quote(name, &value, error) : moved_path(self, path, file, &value, error));
     return json_array_append_new(list, value) ? chl_fail(error, CHL_FAILED, "out of memory")
                                               : CHL_OK;
 }

@@ -85,8 +85,11 @@ static void count_pacing(chl_actor *source, const chl_firing *firing, int64_t fr
     if (!source->executor->settings.paced || source->step->layout.live)
         return;
     const double due_s = firing->out[0]->frame.arrived_s;
-    chl_histogram_add(&source->stats.pacing, firing->left_s - due_s);
-    source->stats.underruns += firing->made_s > due_s ? frames : 0;
+    const bool punctual = source->step->punctual; /* it has until the next frame is due */
+    const double allowed_s = punctual ? source->step->layout.out->period_s : 0;
+    chl_histogram_add(&source->stats.pacing,
+                      fmax((punctual ? firing->start_s : firing->left_s) - due_s, 0));
+    source->stats.underruns += firing->made_s > due_s + allowed_s ? frames : 0;
 }
 
 void chl_account_step(chl_actor *first, chl_actor *actor, const chl_firing *firing,

@@ -103,6 +103,12 @@ static void idle(chl_crew *crew) {
 
 static void serve(const chl_worker *self, chl_actor *actor) {
     chl_executor *executor = actor->executor;
+    if (actor->step->punctual && executor->settings.paced) {
+        chl_crews_call(executor);
+        chl_source_await(actor);
+        if (!actor->ready) /* the mode has changed */
+            return;
+    }
     chl_firing *firing = chl_flow_begin(actor);
     actor->worker = actor->crew == actor->helpers || !actor->helpers ? self->index
                                                                      : actor->helpers->worker_count;

@@ -1,5 +1,5 @@
 /* Spreads the stages' criticalities, and their ways to degrade, over a schedule's steps. Afterwards
- * no step that runs in some mode depends on one that does not. */
+ * no step that runs in some mode depends on one that does not, but by a detached link. */
 #include "core/numeric.h"
 #include "stream/compile.h"
 
@@ -18,6 +18,23 @@ static void find_needy(const chl_schedule *schedule, bool *needy) {
     }
 }
 
+/* What was split off a detached link keeps the flag, but only the part that does not drive heeds
+ * it. */
+static bool is_detached(const chl_edge *edge) {
+    return edge->detached && !chl_policy_drives(edge->policy);
+}
+
+/* What a link's producer needs. Copies on a detached link last as long as what they copy. */
+static int level_for(const chl_schedule *schedule, const chl_edge *edge) {
+    const chl_step *origin = &schedule->steps[edge->from];
+    const int level = schedule->steps[edge->to].stage.criticality;
+    if (!is_detached(edge))
+        return level;
+    while (!origin->stage.op)
+        origin = &schedule->steps[schedule->links[origin->inputs[0]].edge.from];
+    return (int)chl_min(level, origin->stage.criticality);
+}
+
 /* An inserted step has no criticality of its own: it is there for those that it feeds. */
 static void inherit_levels(chl_schedule *schedule, const bool *needy) {
     for (int i = 0; i < schedule->step_count; i++)
@@ -28,7 +45,7 @@ static void inherit_levels(chl_schedule *schedule, const bool *needy) {
         for (int i = 0; i < schedule->link_count; i++) {
             const chl_edge *edge = &schedule->links[i].edge;
             int *from = &schedule->steps[edge->from].stage.criticality;
-            const int to = schedule->steps[edge->to].stage.criticality;
+            const int to = level_for(schedule, edge);
             if (needy[edge->to] && to > *from) {
                 *from = to;
                 more = true;
@@ -59,7 +76,7 @@ static void carry_upstream(chl_schedule *schedule, const bool *needy, const bool
             const chl_edge *edge = &schedule->links[i].edge;
             chl_step *from = &schedule->steps[edge->from];
             const int64_t wanted = schedule->steps[edge->to].stage.keep_every;
-            if (!wanted || stated[edge->from] || !needy[edge->to])
+            if (!wanted || stated[edge->from] || !needy[edge->to] || is_detached(edge))
                 continue;
             const bool in_step = chl_policy_drives(edge->policy) && from->kind != CHL_STEP_REFRAME;
             const int64_t every = chl_gcd(from->stage.keep_every, in_step ? wanted : 1);

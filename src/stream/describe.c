@@ -57,7 +57,7 @@ static json_t *describe_link(const chl_schedule *schedule, const chl_link *link)
     const chl_port *port = chl_link_port(schedule, link);
     const chl_array *samples = &port->fields[CHL_FIELD_SAMPLES];
     return json_pack(
-        "{s:s, s:s, s:s, s:i, s:s, s:s, s:[I,I,I], s:o*, s:o*, s:o*}", "from",
+        "{s:s, s:s, s:s, s:i, s:s, s:s, s:[I,I,I], s:o*, s:o*, s:o*, s:o*}", "from",
         name_end(&schedule->steps[edge->from], false, edge->from_port).text, "to",
         name_end(&schedule->steps[edge->to], true, edge->to_port).text, "policy",
         chl_policy_name(edge->policy), "depth", link->fused ? 1 : edge->depth, "memory",
@@ -65,7 +65,8 @@ static json_t *describe_link(const chl_schedule *schedule, const chl_link *link)
         (json_int_t)samples->rows, (json_int_t)samples->channels, (json_int_t)samples->columns,
         "period_s", port->period_s > 0 ? json_real(port->period_s) : NULL, "from_rank",
         schedule->ranks ? json_integer(schedule->steps[edge->from].rank) : NULL, "to_rank",
-        schedule->ranks ? json_integer(schedule->steps[edge->to].rank) : NULL);
+        schedule->ranks ? json_integer(schedule->steps[edge->to].rank) : NULL, "inherit",
+        edge->detached && !chl_policy_drives(edge->policy) ? json_false() : NULL);
 }
 
 static json_t *describe_group(const chl_group *group) {

@@ -51,6 +51,7 @@ static chl_status create_instance(chl_actor *actor, chl_error *error) {
     context->owner = actor;
     const chl_probe *probe = executor->settings.probe;
     context->paced = executor->settings.paced || (probe && probe->alone);
+    context->deadline_s = step->loop_deadline_s;
     if (step->follows) {
         const int first = (int)(actor - executor->actors);
         device.gpu->stream_destroy(context->stream);

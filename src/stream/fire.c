@@ -10,6 +10,7 @@ static chl_status prepare(chl_actor *actor, const chl_frame *in, const chl_firin
             actor->outputs[port] = chl_ring_frame(
                 &actor->rings[port], actor->next ? actor->rings[port].slots : firing->out[port]);
         actor->virtual_s = in->due_s;
+        actor->arrived_s = in->arrived_s;
     }
     CHL_TRY(chl_instance_prepare(&actor->instance, step->input_count ? in : NULL,
                                  step->output_count ? actor->outputs : NULL, firing->set, error));

@@ -66,8 +66,9 @@ const char *chl_policy_name(chl_policy policy);
 typedef struct chl_edge {
     int from, from_port, to, to_port;
     chl_policy policy;
-    int depth;  /* frames, counting those being made and read */
-    bool exact; /* feedback: the consumer waits until its last frame has gone round */
+    int depth;     /* frames, counting those being made and read */
+    bool exact;    /* feedback: the consumer waits until its last frame has gone round */
+    bool detached; /* latest or feedback: the producer inherits no criticality by it */
 } chl_edge;
 
 typedef struct chl_group {
@@ -89,6 +90,7 @@ typedef struct chl_graph {
     int64_t batch;          /* frames that each source hands on at once; 0 is 1 */
     int64_t frames;         /* after which each source ends; 0 for no limit */
     double duration_s;      /* the same, on the stream's clock */
+    double deadline_s;      /* the pipeline's own, or 0; each stage has the one that holds for it */
     cpu_set_t others_cores; /* that the pipelines beside it own */
     int ranks;              /* that it is spread over; 0 or 1 for one process */
 } chl_graph;

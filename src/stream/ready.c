@@ -51,6 +51,16 @@ static bool has_latest(chl_actor *actor, chl_queue *queue, double due_s) {
     return !actor->awaits_quiet;
 }
 
+/* Where a loop has a latest link, nothing shows that a frame has come round. Under the virtual
+ * clock its consumer goes on after all else that waits for its last frame's time. */
+static bool has_loose_feedback(chl_actor *actor, const chl_queue *queue) {
+    const bool source = actor->step->kind == CHL_STEP_SOURCE;
+    const double due_s = next_due_s(actor) - (source ? 0 : actor->in[0]->port->period_s);
+    actor->awaits_quiet = !queue->from->finished && !actor->had_quiet;
+    actor->quiet_due_s = due_s + 2e-9 + 2e-12 * due_s;
+    return !actor->awaits_quiet;
+}
+
 /* The lowest sequence number that an idle actor can still make. It passes frames that were dropped
  * on the way, so that a join need not wait for a later one to learn of them. */
 static int64_t find_floor(const chl_actor *actor) {
@@ -100,7 +110,10 @@ static bool has_inputs(chl_actor *actor) {
     for (int port = 0; port < count && all; port++) {
         chl_queue *queue = actor->in[port];
         const chl_link *link = queue->link;
-        if (link->edge.policy == CHL_FEEDBACK && (link->edge.exact || !executor->settings.paced))
+        if (link->loose && !executor->settings.paced)
+            all = has_loose_feedback(actor, queue);
+        else if (link->edge.policy == CHL_FEEDBACK &&
+                 (link->edge.exact || !executor->settings.paced))
             all = link->far ? has_come_round(actor, queue) : loop_is_empty(executor, link);
         else if (link->edge.policy == CHL_LATEST && queue->blocks)
             all = has_latest(actor, queue, next_due_s(actor));

@@ -112,8 +112,9 @@ int chl_route(chl_schedule *schedule, chl_edge edge, const chl_step *consumer) {
     return chl_route_link(schedule, chl_route_lead(schedule, edge, consumer));
 }
 
-/* Marks the steps that `start` leads to, or that lead to it, without feedback. */
-static void reach(const chl_schedule *schedule, int start, bool forwards, bool *reached) {
+/* Marks the steps that `start` leads to, or that lead to it, by policies up to `loosest`. */
+static void reach(const chl_schedule *schedule, int start, bool forwards, chl_policy loosest,
+                  bool *reached) {
     reached[start] = true;
     for (bool more = true; more;) {
         more = false;
@@ -121,20 +122,24 @@ static void reach(const chl_schedule *schedule, int start, bool forwards, bool *
             const chl_edge *edge = &schedule->links[i].edge;
             const int near = forwards ? edge->from : edge->to,
                       far = forwards ? edge->to : edge->from;
-            if (reached[near] && !reached[far] && edge->policy != CHL_FEEDBACK)
+            if (reached[near] && !reached[far] && edge->policy <= loosest)
                 more = reached[far] = true;
         }
     }
 }
 
+/* A branch that joins by a latest link is one that nothing is meant to wait for. */
 static chl_status find_loop(const chl_schedule *schedule, chl_link *link, chl_error *error) {
     bool after[CHL_MAX_STEPS] = {false};
-    reach(schedule, link->edge.to, true, after);
+    reach(schedule, link->edge.to, true, CHL_DROP, after);
+    link->loose = !after[link->edge.from];
+    const chl_policy loosest = link->loose ? CHL_LATEST : CHL_DROP;
+    reach(schedule, link->edge.to, true, loosest, after);
     if (!after[link->edge.from])
         return chl_fail(error, CHL_INVALID,
                         "the feedback from %s to %s closes no cycle; give it policy: latest",
                         schedule->steps[link->edge.from].name, schedule->steps[link->edge.to].name);
-    reach(schedule, link->edge.from, false, link->loop);
+    reach(schedule, link->edge.from, false, loosest, link->loop);
     for (int i = 0; i < schedule->step_count; i++) {
         link->loop[i] &= after[i];
         link->far |= link->loop[i] && schedule->steps[i].wires;

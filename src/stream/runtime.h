@@ -237,6 +237,9 @@ double chl_probed_cpu_s(const chl_executor *executor);
 
 /* source.c */
 
+/* With the lock, which it lets go meanwhile: waits until a punctual source's next frame is due. */
+void chl_source_await(chl_actor *actor);
+
 chl_status chl_source_fire(chl_actor *actor, chl_firing *firing, chl_error *error);
 
 /* gpu_run.c */

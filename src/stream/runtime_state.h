@@ -165,7 +165,7 @@ struct chl_actor {
     chl_slot *kept_in, *kept_out;
     chl_reframer reframer;            /* a source uses its `sequence` and `previous` */
     chl_frame outputs[CHL_MAX_PORTS]; /* of the firing in hand */
-    double virtual_s;
+    double virtual_s, arrived_s;      /* that firing's due_s; and its arrived_s, or 0 in a source */
     bool warned_held, warned_late;
     int frames_since_stop;
     const chl_queue *held_by;  /* for its next firing, */
@@ -211,7 +211,7 @@ struct chl_executor {
     int64_t unlogged_changes;
     atomic_bool stop, paused;
     atomic_bool misread; /* see chl_context_misread */
-    double paused_at_s;
+    _Atomic double paused_at_s;
     _Atomic double paused_s; /* how long the pauses that are over have lasted */
     bool running;            /* the threads exist */
     bool owing;              /* some crew is owed a post */

@@ -312,6 +312,30 @@ static void deal_in_turn_for_deadlines(chl_schedule *schedule) {
         schedule->steps[i].in_turn |= any && schedule->steps[i].kind == CHL_STEP_SEND;
 }
 
+/* A loop through a source ends where its frames are fed back, so a deadline holds there, even if
+ * they also go on. */
+static void close_loops(const compiler *self, int stage) {
+    const chl_graph *graph = self->graph;
+    chl_step *step = &self->schedule->steps[self->step_of[stage]];
+    double shortest_s = INFINITY;
+    bool fed = false;
+    for (const chl_edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++) {
+        if (edge->to != stage || edge->policy != CHL_FEEDBACK)
+            continue;
+        const bool source = step->kind == CHL_STEP_SOURCE;
+        chl_step *producer = producer_of(self, edge);
+        fed = true;
+        step->punctual |= source && !step->layout.live && !edge->exact;
+        if (!(producer->stage.deadline_s > 0))
+            continue;
+        shortest_s = fmin(shortest_s, producer->stage.deadline_s);
+        for (int i = 0; i < producer->replicas; i++)
+            producer[i].stage.own_deadline |= source;
+    }
+    for (int i = 0; i < step->replicas; i++)
+        step[i].loop_deadline_s = !fed ? graph->deadline_s : isinf(shortest_s) ? 0 : shortest_s;
+}
+
 static chl_status compile(compiler *self, chl_error *error) {
     const chl_graph *graph = self->graph;
     chl_schedule *schedule = self->schedule;
@@ -338,6 +362,8 @@ static chl_status compile(compiler *self, chl_error *error) {
         return chl_fail(error, CHL_INVALID,
                         "expected at most %d steps, with replicas and transfers, found %d",
                         CHL_MAX_STEPS, schedule->step_count);
+    for (int i = 0; i < graph->stage_count; i++)
+        close_loops(self, i);
     deal_in_turn_for_deadlines(schedule);
     schedule->frames = schedule->steps[0].frames;
     CHL_TRY(chl_spread_every(schedule, error));

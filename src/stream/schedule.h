@@ -24,12 +24,13 @@ typedef struct chl_ring_layout {
 } chl_ring_layout;
 
 typedef struct chl_link {
-    chl_edge edge;            /* between steps */
-    int lag;                  /* frames of its depth that wait there for a join's other input */
-    bool fused;               /* within a run of GPU steps, so no frame waits on it */
-    bool wire;                /* from a send to a receive; its depth is the frames on their way */
-    bool far;                 /* for feedback: its cycles cross ranks */
-    bool loop[CHL_MAX_STEPS]; /* for feedback: the steps of the cycles that it closes */
+    chl_edge edge; /* between steps */
+    int lag;       /* frames of its depth that wait there for a join's other input */
+    bool fused;    /* within a run of GPU steps, so no frame waits on it */
+    bool wire;     /* from a send to a receive; its depth is the frames on their way */
+    bool far;      /* for feedback: its cycles cross ranks */
+    bool loose;    /* each of them has a latest link, so no frame goes all the way round */
+    bool loop[CHL_MAX_STEPS]; /* the steps of those cycles that have none; if it is loose, of all */
 } chl_link;
 
 typedef enum chl_step_kind {
@@ -57,10 +58,13 @@ typedef struct chl_step {
     int parts;      /* a source makes a batch in this many parts; otherwise 1 */
     double lag_s;   /* how long its rows can wait to be reframed on their way here */
     bool leaf;      /* only feedback leaves it */
-    int next;       /* in its run of GPU steps, which are enqueued as one; 0 for none */
-    bool follows;   /* it is in a run, and not the first */
-    int sets;       /* of buffers that its run goes through in turn */
-    bool replayed;  /* its run has a CUDA graph for each */
+    /* A source that would miss its feedback by working ahead, so it starts when it is due. */
+    bool punctual;
+    double loop_deadline_s; /* see chl_context_deadline_s */
+    int next;               /* in its run of GPU steps, which are enqueued as one; 0 for none */
+    bool follows;           /* it is in a run, and not the first */
+    int sets;               /* of buffers that its run goes through in turn */
+    bool replayed;          /* its run has a CUDA graph for each */
     /* Over 1 for a GPU step and the download after it, which then starts on each slice of rows as
      * soon as that is made. */
     int slices;

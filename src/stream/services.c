@@ -25,12 +25,19 @@ static chl_actor *actor_of(const chl_context *context) {
     return context->owner;
 }
 
+/* A live source's stream has a clock of its own, and a pause moves that of the others. So the time
+ * is reckoned from the frame, which knows both when it was due and when it came. */
 static double now_s(const chl_context *context) {
     const chl_actor *actor = actor_of(context);
-    if (!actor->executor->running)
+    const chl_executor *executor = actor->executor;
+    if (!executor->running)
         return 0;
-    return context->paced ? chl_now_s() - actor->executor->start_s - actor->executor->paused_s
-                          : actor->virtual_s;
+    if (!context->paced)
+        return actor->virtual_s;
+    if (actor->arrived_s)
+        return actor->virtual_s + (chl_now_s() - actor->arrived_s);
+    const double real_s = executor->paused ? executor->paused_at_s : chl_now_s();
+    return fmax(real_s - executor->start_s - executor->paused_s, 0);
 }
 
 static bool stopping(const chl_context *context) {

@@ -158,6 +158,16 @@ static void wait_to_leave(const chl_actor *actor, bool paced, chl_frame *frame) 
         frame->arrived_s = fmin(frame->arrived_s, chl_now_s());
 }
 
+void chl_source_await(chl_actor *actor) {
+    chl_frame next = {0};
+    *next.fields = *actor->step->layout.out->fields;
+    fill_header(actor, &next);
+    chl_executor_unlock(actor->executor);
+    wait_to_leave(actor, true, &next);
+    chl_executor_lock(actor->executor);
+    actor->ready_s = fmax(actor->ready_s, next.arrived_s);
+}
+
 static void throw_away(chl_actor *actor, chl_firing *firing, const chl_frame *frame) {
     firing->made = false;
     actor->paused_frames += chl_port_frames_in(actor->step->layout.out, chl_rows_of(frame));
@@ -187,7 +197,7 @@ static void warn_if_behind(chl_actor *actor, const chl_firing *firing, double la
 }
 
 /* The frame is made ahead of its time, as a radar records it, and leaves when its last sample is
- * due. */
+ * due. A punctual source's is past due, so its work counts as latency. */
 static chl_status pace(chl_actor *actor, chl_firing *firing, chl_frame *frame, chl_error *error) {
     chl_executor *executor = actor->executor;
     const bool live = actor->step->layout.live && !executor->settings.rehearsal;

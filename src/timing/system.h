@@ -97,6 +97,7 @@ typedef struct chl_system_step {
     bool on_gpu;
     bool own_thread; /* it never takes a worker */
     bool live;       /* a source that cannot work ahead of its frames */
+    bool punctual;   /* a paced one that does not: it starts on each when it is due */
     bool follows;    /* it is enqueued with the step before it, in a run on the GPU */
     bool timed;      /* latency is taken here */
     int rank;        /* of two that are ready in a group, the higher goes first; then the later */

@@ -171,26 +171,28 @@ static int source_clock(chl_net *net, int index) {
 }
 
 /* A paced source makes a frame as soon as the last has left, and then sleeps until it is due. A
- * live one has all its work left, at worst, when the last sample comes. */
+ * live one has all its work left, at worst, when the last sample comes; so has a punctual one. */
 static void add_source(chl_net *net, int index) {
     const chl_machine *machine = &net->system->machine;
     const chl_system_step *step = step_of(net, index);
     chl_net_node like = {.step = index,
                          .clock = source_clock(net, index),
                          .period_s = step->period_s,
-                         .earliest_s = -step->period_s};
+                         .earliest_s = step->punctual ? 0 : -step->period_s};
     const chl_net_lane lane = add_lane(net, &like, NULL);
     chl_net_node *host = &net->nodes[lane.host];
     int gives = lane.host;
     if (step->live) {
         host->release_s = step->jitter_s + machine->wake_s;
+    } else if (step->punctual && !step->on_gpu) {
+        host->release_s = step->jitter_s + machine->timer_s;
     } else {
         like.earliest_s = 0;
         like.release_s = step->jitter_s + machine->timer_s;
         gives = chl_net_add_node(net, &like, host->pool, 0, machine->handoff_s);
         chl_net_add_arc(net, lane.watch, gives, CHL_TIE_FRAME, 0);
         /* Handing one frame on and making the next are one stretch of work, so they wait once. */
-        host->release_s = like.release_s - step->period_s;
+        host->release_s = like.release_s - (step->punctual ? 0 : step->period_s);
         add_host_cost(host, machine->handoff_s);
         if (step->on_gpu)
             chl_net_add_arc(net, lane.watch, lane.host, CHL_TIE_EARLIER, -step->period_s);

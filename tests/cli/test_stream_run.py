@@ -364,6 +364,24 @@ def test_a_stage_from_a_library(chirpline, write, tmp_path):
     assert "expected cf32" in chirpline.refuses("run", name, "--set", "generate.format=ci16")
 
 
+def test_a_library_by_name(chirpline, write, tmp_path):
+    """It is found beside the file or the program, never in the working directory."""
+    (tmp_path / "here").mkdir()
+    stages = "deadline_s: 9\nstages: {generate: {cost_s: 1e-5}, canceller: , digest: }"
+    plan = "timing", "plan", "here/p.yaml", "-o", "planned.yaml", "--profile-frames", 4
+    plan += "--profile-rounds", 1, "--profile-s", 0.01, "--observe-s", 0.01
+    shutil.copy(BUILD / "examples/canceller.so", tmp_path / "mine.so")
+    message = chirpline.refuses("run", write("libraries: [mine]\n" + stages, "here/p.yaml"))
+    assert "no mine.so in here, " in message
+    assert "/examples, " in message
+    shutil.move(tmp_path / "mine.so", tmp_path / "here")
+    for name, written in ("mine", "here/mine.so"), ("canceller", "canceller"):
+        write(f"libraries: [{name}]\n" + stages, "here/p.yaml")
+        chirpline(*plan, "--set", "generate.period_s=1")
+        assert re.match(rf"libraries:\W+{written}\]?\n", (tmp_path / "planned.yaml").read_text())
+        chirpline("run", "planned.yaml", "--check")
+
+
 def test_the_list_of_stages(chirpline):
     text = chirpline("run", "--stages").stdout
     for name in "simulate", "read", "receive", "compress", "focus", "multilook", "record", "send":

@@ -114,7 +114,7 @@ int rig_hooked(rig *self, rig_hook *hook) {
 
 chl_edge *rig_link(rig *self, int from, int to, int to_port, chl_policy policy, int depth) {
     chl_edge *edge = &self->edges[self->graph.edge_count++];
-    *edge = (chl_edge){from, 0, to, to_port, policy, depth, false};
+    *edge = (chl_edge){from, 0, to, to_port, policy, .depth = depth};
     return edge;
 }
 

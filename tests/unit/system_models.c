@@ -148,6 +148,8 @@ static void draw_pipeline(uint64_t *seed, int *spare, bool endless) {
         radar->jitter_s = one_in(seed, 3) ? draw(seed, 0, 20) : 0;
         if (!radar->live && one_in(seed, 5))
             draw_loop(seed, radar);
+        else if (!radar->live && radar->period_s > 0)
+            radar->punctual = (int)radar->period_s % 3 == 0;
         const bool may_drop = one_in(seed, 2);
         for (int count = draw(seed, 1, 5); count--;)
             draw_stage(seed,

@@ -200,6 +200,10 @@ static void take_inputs(sim *self, int index, firing *now) {
     }
 }
 
+static bool waits_first(const chl_system_step *step) {
+    return step->live || step->punctual;
+}
+
 static void begin(sim *self, thread *worker, int index) {
     actor *me = &self->actors[index];
     const chl_system_step *step = me->step;
@@ -222,14 +226,15 @@ static void begin(sim *self, thread *worker, int index) {
     me->ready = false;
     me->running = true;
     worker->step = index;
-    worker->doing = step->live ? PACING : WORKING;
+    worker->doing = waits_first(step) ? PACING : WORKING;
     const bool loops = step->cost.serial_s > 0;
     me->items = me->busy_items = loops ? step->cost.pieces : 0;
     const double turns_s = chl_system_step_in_turns(step) ? step->cost.gpu_s : 0;
     worker->left =
         loops ? 0 : up_to(self, 1, step->cost.host_s + turns_s + self->system->machine.handoff_s);
-    if (step->live)
-        worker->left = now->made.due - self->now + up_to(self, 0, step->jitter_s);
+    if (waits_first(step))
+        worker->left = now->made.due - self->now + up_to(self, 0, step->jitter_s) +
+                       up_to(self, 0, step->punctual * self->system->machine.timer_s);
 }
 
 static void hand_on(sim *self, int index, const firing *now) {
@@ -275,7 +280,7 @@ static void complete(sim *self, int index) {
 static void end_firing(sim *self, thread *worker) {
     actor *me = &self->actors[worker->step];
     firing *now = firing_of(me, me->begun - 1);
-    if (me->step->role == CHL_ROLE_SOURCE && !me->step->live && worker->doing != LEAVING) {
+    if (me->step->role == CHL_ROLE_SOURCE && !waits_first(me->step) && worker->doing != LEAVING) {
         const int until = now->made.due + up_to(self, 0, me->step->jitter_s) +
                           up_to(self, 0, self->system->machine.timer_s);
         worker->doing = PACING;
@@ -356,9 +361,9 @@ static bool react(sim *self, thread *worker) {
     if (was == WAKING || was == HELPING) {
         worker->doing = LOOKING;
     } else if (was == PACING) {
-        worker->doing = me->step->live ? WORKING : LEAVING;
-        worker->left = me->step->live ? up_to(self, 1, me->step->cost.host_s)
-                                      : (int)self->system->machine.handoff_s;
+        worker->doing = waits_first(me->step) ? WORKING : LEAVING;
+        worker->left = waits_first(me->step) ? up_to(self, 1, me->step->cost.host_s)
+                                             : (int)self->system->machine.handoff_s;
     } else if (was == LOOKING) {
         if (worker->runs)
             look(self, worker);
