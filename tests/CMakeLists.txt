@@ -10,6 +10,12 @@ target_include_directories(mock_scatterers PRIVATE ${PROJECT_SOURCE_DIR}/include
 set_target_properties(mock_scatterers PROPERTIES PREFIX "" OUTPUT_NAME scatterers
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock)
 
+# A stage that drives the example's world by a script.
+add_library(mock_driver MODULE mock/driver.c)
+target_include_directories(mock_driver PRIVATE ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(mock_driver PROPERTIES PREFIX "" OUTPUT_NAME driver
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock)
+
 # A program that is its own CUDA driver, for the CUPTI module to attach itself to.
 if(TARGET chirpline_cupti)
   add_executable(mock_cuda_program mock/cuda_program.c)

@@ -42,6 +42,7 @@ static inline double drive_clamp(double value, double low, double high) {
 }
 
 /* Each is defined in the file of its name, and listed in stages.c. */
+extern const chl_operator drive_world;
 extern const chl_operator drive_world_samples;
 extern const chl_operator drive_lanes, drive_sightings, drive_overlay, drive_gauges;
 

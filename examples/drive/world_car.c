@@ -104,12 +104,10 @@ void car_move(world_scene *scene, const drive_command *command, double time_s, d
 #define EASY_BRAKING_M_PER_S2 2.0
 #define SPEED_GAIN_PER_S 4.0
 
-/* Whether it is near the car's path, or walks there within half a second. */
+/* Whether it is near the car's path, or is a walker who has reached the lane and comes nearer. */
 static bool is_in_the_way(const thing *it) {
-    const bool walks = it->kind == KIND_WALKER;
-    const double clear_m = (CAR_WIDTH_M + it->width_m) / 2 + 0.08;
-    const bool nearing = walks && it->left_m * it->goal_m < 0;
-    return fabs(it->left_m) < clear_m + (nearing ? 0.5 * it->speed_m_per_s : 0);
+    const bool nearing = it->role == CROSSES && it->left_m * it->goal_m < 0;
+    return fabs(it->left_m) - it->width_m / 2 < (nearing ? LANE_WIDTH_M : CAR_WIDTH_M + 0.16) / 2;
 }
 
 static double acceleration_behind(const world_car *car, const thing *it) {

@@ -2,7 +2,7 @@
  * so a car's 10 m^2 become 0.1, and a person's 1 m^2 becomes 0.01. */
 #include "world.h"
 
-#define FURTHEST_M 8.0
+#define FURTHEST_M 7.0
 #define WIDEST_RAD 1.2 /* from straight ahead */
 
 typedef struct view {

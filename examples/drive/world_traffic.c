@@ -101,7 +101,7 @@ static double add_walker(world_scene *scene, double along_m) {
     it->role = CROSSES;
     it->goal_m = leftwards ? 0.9 : -0.55;
     it->pace_m_per_s = random_in(&it->random, 0.3, 0.55);
-    it->notice_s = random_in(&it->random, 0.65, 1.2);
+    it->notice_s = random_in(&it->random, 0.55, 1.1);
     return along_m;
 }
 
