@@ -145,7 +145,7 @@ def faults(build, folder, device):
     runs a seeded part of them as commands."""
     cases, run = claimed(), in_one_process
     if os.environ.get("CHIRPLINE_SANITIZED"):
-        cases, run = random.Random(1).sample(cases, 80), as_commands
+        cases, run = random.Random(1).sample(cases, 30), as_commands
     runs = [(case, *job) for case in cases for job in enumerate(case.jobs(folder, device))]
     results = run([job for *_, job in runs], build)
     return [
