@@ -30,6 +30,9 @@ const chl_option chl_pipeline_options[] = {
      .min = 1e-9, .max = 1e6},
     {CHL_OPTION(chl_pipeline_settings, criticality, TEXT),
      "of the stages that state none: 0 to 7, low for 0 or high for 1", "LEVEL"},
+    {CHL_OPTION(chl_pipeline_settings, modes, CHOICE),
+     "whether budgets count and raise the mode; with paced, they do not in an unpaced run",
+     .fallback = "on", .choices = "on|paced|off"},
     {CHL_OPTION(chl_pipeline_settings, recover_s, REAL),
      "the mode steps down after this long without an overrun", "s", .fallback = "1", .min = 1e-6,
      .max = 1e6},
@@ -222,6 +225,9 @@ chl_status chl_pipeline_add(chl_pipeline *self, const char *name, const chl_stag
         return chl_fail(error, CHL_INVALID,
                         "latency starts at a source, so it can have no deadline_s");
     CHL_TRY(take_timing(placement, options, stage, error));
+    if (self->settings.modes == CHL_MODES_OFF ||
+        (self->settings.modes == CHL_MODES_PACED && self->settings.unpaced))
+        stage->budget_s = 0;
     if (placement->profile_from && (type->op->inputs || chl_port_count(type->op->outputs) != 1))
         return chl_fail(error, CHL_INVALID,
                         "profile_from is for a source with one output and no input");

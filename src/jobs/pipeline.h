@@ -10,7 +10,7 @@
 /* What any job that streams takes: unpaced, frames, duration_s and trace. */
 extern const chl_option chl_stream_options[];
 
-/* What a pipeline file adds: deadline_s, criticality, recover_s, batch, memory, lock_memory and
+/* What a pipeline file adds: deadline_s, criticality, modes, recover_s, batch, memory, lock_memory and
  * background. */
 extern const chl_option chl_pipeline_options[];
 
@@ -22,6 +22,7 @@ extern const chl_option chl_change_options[];
 
 typedef struct chl_pipeline_settings {
     bool unpaced, lock_memory, background, admit;
+    enum { CHL_MODES_ON, CHL_MODES_PACED, CHL_MODES_OFF } modes;
     int64_t frames;
     double duration_s, deadline_s, recover_s, batch;
     const char *trace, *change, *criticality;

@@ -56,6 +56,15 @@ def test_without_budgets_nothing_changes(chirpline):
     assert "modes" not in summary
 
 
+@pytest.mark.parametrize(
+    ("words", "switches"), [("paced", True), ("paced --unpaced", False), ("off", False)]
+)
+def test_modes_can_be_turned_off(chirpline, words, switches):
+    summary = chirpline.json("run", save(chirpline), "--frames", 9, "--modes", *words.split())
+    assert ("modes" in summary) == switches
+    assert summary["results"]["spare"]["frames"] == (1 if switches else 9)
+
+
 def test_pipelines_that_run_together_share_the_mode(chirpline):
     (chirpline.folder / "bulk.yaml").write_text("unpaced: true\nstages: {generate: , discard: }\n")
     words = ["run", save(chirpline), "bulk.yaml", "--set", "p.source.frames=20"]
