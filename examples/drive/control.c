@@ -49,7 +49,8 @@ static void correct_lane(driver *self, const drive_lane *seen) {
     self->lane_seen_s = self->car.time_s;
 }
 
-/* A verdict does not say which sensor is at fault, so after an alarm neither corrects the belief. */
+/* A verdict does not say which sensor is at fault, so after an alarm neither corrects the belief.
+ */
 static void observe(driver *self, const chl_frame *in) {
     self->car = model_predict(self->car, &self->log, in[OBJECTS].time_s);
     const chl_verdict *verdict = chl_list_items(&in[VERDICT], 0);
@@ -66,7 +67,8 @@ static void observe(driver *self, const chl_frame *in) {
 static drive_command decide(const driver *self, const chl_frame *list, double effect_s) {
     const belief then = model_predict(self->car, &self->log, effect_s + CAR_LAG_S);
     const bool fault = !isnan(self->fault_s);
-    double acceleration = fault || !has_lane(self) ? -STOPPING_M_PER_S2 : law_cruise_m_per_s2(&then);
+    double acceleration =
+        fault || !has_lane(self) ? -STOPPING_M_PER_S2 : law_cruise_m_per_s2(&then);
     const drive_object *objects = chl_list_items(list, 0);
     for (int64_t i = 0; i < chl_list_length(list, 0); i++)
         acceleration = fmin(acceleration, law_object_m_per_s2(&then, &self->car, &objects[i]));

@@ -1,4 +1,5 @@
-/* How to steer, and how fast to go. Each law is for the moment at which its command takes effect. */
+/* How to steer, and how fast to go. Each law is for the moment at which its command takes effect.
+ */
 #include "control.h"
 
 #define AIM_M 0.45 /* ahead of the bumper, where the camera sees the lane best */
@@ -8,7 +9,7 @@
 #define TIME_GAP_S 0.7
 #define MOVING_M_PER_S 0.3 /* what is slower is stopped for, and not followed */
 
-#define WALKER_NEAR_M 0.5   /* to the lane's middle */
+#define WALKER_NEAR_M 0.5  /* to the lane's middle */
 #define WALKER_M_PER_S 1.3 /* at which to pass one who is that near */
 
 /* Pure pursuit: the rear axle takes the circle that leads to a point of the lane ahead. On a steady

@@ -72,15 +72,15 @@ static drive_object from_track(const drive_lane *lane, const chl_track *track, c
     const double forward = dot(velocity, ego->forward), left = dot(velocity, ego->left);
     const lane_place at = place_on(lane, x_m, y_m);
     const double own_speed = dot(ego->velocity_m_per_s, ego->forward);
-    return (drive_object){
-        .track = track->track,
-        .gap_m = at.along_m,
-        .closing_m_per_s = own_speed - (forward * at.cosine + left * at.sine),
-        .left_m = at.left_m,
-        .left_m_per_s = track->hits < SETTLED_HITS ? 0 : left * at.cosine - forward * at.sine,
-        .kind = NAN,
-        .x_m = x_m,
-        .y_m = y_m};
+    return (drive_object){.track = track->track,
+                          .gap_m = at.along_m,
+                          .closing_m_per_s = own_speed - (forward * at.cosine + left * at.sine),
+                          .left_m = at.left_m,
+                          .left_m_per_s =
+                              track->hits < SETTLED_HITS ? 0 : left * at.cosine - forward * at.sine,
+                          .kind = NAN,
+                          .x_m = x_m,
+                          .y_m = y_m};
 }
 
 static drive_object from_sighting(const drive_lane *lane, const chl_sighting *seen) {

@@ -27,13 +27,13 @@ static inline double lane_y_m(const drive_lane *lane, double x_m) {
 /* Something ahead of the car, measured along the lane and to the left of its middle. The list has
  * CHL_FIELD_EGO, whose velocity is NAN if the radar saw nothing to measure it by. */
 typedef struct drive_object {
-    double track;                 /* the radar's number for it, or 0 if only the camera has it */
-    double gap_m;                 /* from the bumper to its near side */
-    double closing_m_per_s;       /* NAN without a track, as is left_m_per_s */
+    double track;           /* the radar's number for it, or 0 if only the camera has it */
+    double gap_m;           /* from the bumper to its near side */
+    double closing_m_per_s; /* NAN without a track, as is left_m_per_s */
     double left_m, left_m_per_s;
-    double kind;                  /* a drive_kind, or NAN until the camera has seen it */
-    double in_path;               /* 1 if it is in the car's way, or is about to be */
-    double x_m, y_m;              /* on the car's axes */
+    double kind;     /* a drive_kind, or NAN until the camera has seen it */
+    double in_path;  /* 1 if it is in the car's way, or is about to be */
+    double x_m, y_m; /* on the car's axes */
 } drive_object;
 
 #define OBJECT_COLUMNS "track|gap_m|closing_m_per_s|left_m|left_m_per_s|kind|in_path|x_m|y_m"

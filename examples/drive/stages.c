@@ -9,8 +9,9 @@
 
 const chl_operator *const *chirpline_stages(void) {
     static const chl_operator *const stages[] = {
-        &drive_world,   &drive_world_samples, &drive_lanes, &drive_sightings,
-        &drive_overlay, &drive_gauges,        NULL,
+        &drive_world,     &drive_world_samples, &drive_lanes,
+        &drive_sightings, &drive_fuse,          &drive_control,
+        &drive_overlay,   &drive_gauges,        NULL,
     };
     return stages;
 }

@@ -45,5 +45,6 @@ static inline double drive_clamp(double value, double low, double high) {
 extern const chl_operator drive_world;
 extern const chl_operator drive_world_samples;
 extern const chl_operator drive_lanes, drive_sightings, drive_overlay, drive_gauges;
+extern const chl_operator drive_fuse, drive_control;
 
 #endif

@@ -10,8 +10,8 @@
 /* What any job that streams takes: unpaced, frames, duration_s and trace. */
 extern const chl_option chl_stream_options[];
 
-/* What a pipeline file adds: deadline_s, criticality, modes, recover_s, batch, memory, lock_memory and
- * background. */
+/* What a pipeline file adds: deadline_s, criticality, modes, recover_s, batch, memory, lock_memory
+ * and background. */
 extern const chl_option chl_pipeline_options[];
 
 /* What it adds for `run` alone: admit. */
