@@ -170,6 +170,9 @@ static void count_bytes(const chl_network *network, chl_nn_layer *layer) {
     for (int i = 0; i < CHL_NN_OPERANDS; i++)
         if (layer->in[i] != CHL_NN_NONE)
             layer->bytes += (double)network->values[layer->in[i]].bytes;
+    /* A device reads only one of the weights' two forms. */
+    if (layer->in[CHL_NN_BIAS] != CHL_NN_NONE)
+        layer->bytes -= (double)chl_bits_weights_at(layer->binary, 0);
 }
 
 /* Appends `layer` as a binary one. If that writes bits, it gets a new value for them. */

@@ -28,8 +28,10 @@ typedef enum chl_nn_binary_kind {
 
 /* A convolution's operands are those of a float one, with filters of zeros to fill the last block:
  *
- *   weights  uint8_t [blocks][taps][4 * words][CHL_NN_BLOCK], so that a vector holds the same eight
- *            channels of many filters;
+ *   weights  uint32_t [blocks][taps * words, made even][CHL_NN_BLOCK], so that a vector holds the
+ *            same channels of many filters;
+ *            then the same as uint8_t [blocks][taps][4 * words][CHL_NN_BLOCK], for CPUs that count
+ *            bits by table;
  *            then int32_t for each filter, how many of its nibbles are odd (binary_count.h);
  *            then, if `padded`, int32_t [blocks][taps][CHL_NN_BLOCK], the sum of each tap's signs.
  *            Padding is read as clear bits, which stand for -1, and adding that sum undoes it.

@@ -1,5 +1,7 @@
 #include "nn/binary_constants.h"
 
+#include "core/memory.h"
+
 static float weight_of(const chl_bits_filters *filters, int64_t filter, int64_t k) {
     return filters->weights[filter * filters->filter + k * filters->step];
 }
@@ -14,9 +16,11 @@ bool chl_bits_are_signs(const chl_bits_filters *filters) {
     return true;
 }
 
-/* A new constant of zeros, to be filled in. NULL if that fails. */
+/* A new constant of zeros, to be filled in, and aligned for vectors. NULL if that fails. */
 static void *add_constant(chl_network *network, int64_t bytes, int *value, chl_error *error) {
-    void *data = chl_arena_alloc(&network->arena, (size_t)bytes, 1, error);
+    char *data = chl_arena_alloc(&network->arena, (size_t)bytes + CHL_ALIGNMENT, 1, error);
+    if (data)
+        data += -(uintptr_t)data % CHL_ALIGNMENT;
     if (!data || chl_network_add_value(network, (size_t)bytes, data, value, error) != CHL_OK)
         return NULL;
     return data;
@@ -37,9 +41,12 @@ static void pack_filter(const chl_nn_binary *binary, const chl_bits_filters *fil
             *(int32_t *)(weights + chl_bits_tap_sum_at(binary, filter, tap)) = sum;
     }
     int32_t *odd = (int32_t *)(weights + chl_bits_odd_at(binary, filter));
-    for (int64_t byte = 0; byte < 4 * chl_bits_patch_words(&binary->window); byte++)
-        *odd += __builtin_parity(first[byte * CHL_NN_BLOCK] & 15) +
-                __builtin_parity(first[byte * CHL_NN_BLOCK] >> 4);
+    uint32_t *words = (uint32_t *)(weights + chl_bits_words_at(binary, filter));
+    for (int64_t byte = 0; byte < 4 * chl_bits_patch_words(&binary->window); byte++) {
+        const uint32_t bits = first[byte * CHL_NN_BLOCK];
+        *odd += __builtin_parity(bits & 15) + __builtin_parity(bits >> 4);
+        words[byte / 4 * CHL_NN_BLOCK] |= bits << 8 * (byte % 4);
+    }
 }
 
 chl_status chl_bits_add_filters(chl_network *network, const chl_bits_filters *filters,

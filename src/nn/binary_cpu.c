@@ -114,21 +114,17 @@ static void gather(const chl_nn_window *window, const uint8_t *in, chl_bits_grou
     }
 }
 
-static int64_t pitch_of(const chl_nn_window *window) {
-    return 8 * chl_ceil_div(chl_bits_patch_words(window), 2);
-}
-
 /* The patches, their keys, and the lists of taps outside. */
 size_t chl_nn_binary_scratch_bytes(const chl_nn_layer *layer) {
     const chl_nn_window *window = &layer->binary->window;
-    const int64_t each = 3 * pitch_of(window) + 4 * chl_bits_volume(window->taps);
+    const int64_t each = 3 * chl_bits_pitch(window) + 4 * chl_bits_volume(window->taps);
     return is_convolution(layer->binary) ? (size_t)(CHL_BITS_GROUP * each) : 0;
 }
 
 static void convolve(const work *job, int64_t first, int64_t end, int64_t block, void *scratch) {
     uint8_t *patches = scratch;
     const chl_nn_binary *binary = job->layer->binary;
-    const int64_t pitch = pitch_of(&binary->window);
+    const int64_t pitch = chl_bits_pitch(&binary->window);
     const int64_t end_block = chl_min(block + job->cut.blocks, chl_bits_blocks(binary));
     for (; first < end; first += CHL_BITS_GROUP) {
         chl_bits_group group = {.first = first,

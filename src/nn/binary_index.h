@@ -29,10 +29,22 @@ CHL_INLINE int64_t chl_bits_blocks(const chl_nn_binary *binary) {
     return chl_ceil_div(binary->filters, CHL_NN_BLOCK);
 }
 
-/* The offset in the weights of the byte that meets a patch's first. Each next one is a block on. */
+/* Of a patch with zeros to fill its last 64 bits, in bytes. */
+CHL_INLINE int64_t chl_bits_pitch(const chl_nn_window *window) {
+    return 8 * chl_ceil_div(chl_bits_patch_words(window), 2);
+}
+
+/* The offset in the weights of the word that meets a patch's first. Each next one is a block on. */
+CHL_INLINE int64_t chl_bits_words_at(const chl_nn_binary *binary, int64_t filter) {
+    return filter / CHL_NN_BLOCK * CHL_NN_BLOCK * chl_bits_pitch(&binary->window) +
+           4 * (filter % CHL_NN_BLOCK);
+}
+
+/* Likewise of the byte. */
 CHL_INLINE int64_t chl_bits_weights_at(const chl_nn_binary *binary, int64_t filter) {
     const int64_t bytes = 4 * chl_bits_patch_words(&binary->window);
-    return filter / CHL_NN_BLOCK * CHL_NN_BLOCK * bytes + filter % CHL_NN_BLOCK;
+    return chl_bits_words_at(binary, chl_bits_blocks(binary) * CHL_NN_BLOCK) +
+           filter / CHL_NN_BLOCK * CHL_NN_BLOCK * bytes + filter % CHL_NN_BLOCK;
 }
 
 /* Likewise of its count of odd nibbles. */

@@ -91,16 +91,13 @@ __device__ void fetch(const pass &job, const chl_bits_place &place, bool exists,
 }
 
 /* `weights` are the lane's first filter's, from the first word that was fetched. */
-__device__ void count_share(const uint8_t *__restrict__ weights, int count, const tile &shared,
+__device__ void count_share(const uint32_t *__restrict__ weights, int count, const tile &shared,
                             int (&counts)[warps][halves]) {
 #pragma unroll 2
     for (int i = threadIdx.x / lanes; i < count; i += warps)
 #pragma unroll
         for (int half = 0; half < halves; half++) {
-            uint32_t word = 0;
-#pragma unroll
-            for (int byte = 0; byte < 4; byte++)
-                word |= uint32_t{weights[(4 * i + byte) * CHL_NN_BLOCK + half * lanes]} << 8 * byte;
+            const uint32_t word = weights[i * CHL_NN_BLOCK + half * lanes];
 #pragma unroll
             for (int pixel = 0; pixel < warps; pixel++)
                 counts[pixel][half] += __popc(word ^ shared.patches[i][pixel]);
@@ -151,8 +148,8 @@ __global__ void __launch_bounds__(block_threads) convolve_bits(const __grid_cons
     const int64_t filter = int64_t{blockIdx.x % blocks} * CHL_NN_BLOCK + lane;
     const bool exists = pixel < chl_bits_outputs(window);
     const chl_bits_place place = chl_bits_place_of(window, pixel);
-    const uint8_t *weights = static_cast<const uint8_t *>(job.in[CHL_NN_WEIGHTS]) +
-                             chl_bits_weights_at(&job.binary, filter);
+    const uint32_t *weights = static_cast<const uint32_t *>(job.in[CHL_NN_WEIGHTS]) +
+                              chl_bits_words_at(&job.binary, filter) / 4;
     const int words = static_cast<int>(chl_bits_patch_words(window));
 
     int counts[warps][halves] = {};
@@ -161,7 +158,7 @@ __global__ void __launch_bounds__(block_threads) convolve_bits(const __grid_cons
         __syncthreads();
         fetch(job, place, exists, first, count, shared);
         __syncthreads();
-        count_share(weights + int64_t{first} * 4 * CHL_NN_BLOCK, count, shared, counts);
+        count_share(weights + int64_t{first} * CHL_NN_BLOCK, count, shared, counts);
     }
 #pragma unroll
     for (int other = 0; other < warps; other++)
