@@ -53,6 +53,7 @@ static bool is_read(const chl_pipeline *self, const char *output) {
             found |= !chl_text_same_name(at->name, "output") &&
                      (is_path(member, at) || chl_text_same_name(at->name, "input")) &&
                      collide(output, at->path);
+        found |= member->type.reads && member->type.reads(member->config, output);
         const chl_options *more = member->type.inputs ? member->type.inputs(member->config) : NULL;
         for (const chl_setting *at = more ? more->first : NULL; at; at = at->next)
             found |= collide(output, at->path);

@@ -23,8 +23,8 @@ enum { MAX_REGISTERED = 256 };
 
 extern const chl_stage_type chl_compress_stage, chl_send_stage, chl_focus_stage,
     chl_multilook_stage, chl_read_stage, chl_receive_stage, chl_record_stage, chl_simulate_stage,
-    chl_table_stage, chl_points_stage, chl_ego_stage, chl_doppler_stage, chl_cube_stage,
-    chl_spectrogram_stage, chl_write_stage, chl_navigate_stage, chl_upsample_stage,
+    chl_table_stage, chl_points_stage, chl_pictures_stage, chl_ego_stage, chl_doppler_stage,
+    chl_cube_stage, chl_spectrogram_stage, chl_write_stage, chl_navigate_stage, chl_upsample_stage,
     chl_backproject_stage, chl_ffbp_stage, chl_notch_stage, chl_mocomp_stage, chl_resample_stage,
     chl_geocode_stage, chl_infer_stage, chl_echoes_stage;
 
@@ -33,6 +33,7 @@ static const chl_stage_type *const built_in[] = {
     &chl_echoes_stage,
     &chl_read_stage,
     &chl_receive_stage,
+    &chl_pictures_stage,
     &chl_compress_stage,
     &chl_doppler_stage,
     &chl_cube_stage,

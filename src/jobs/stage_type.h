@@ -20,6 +20,8 @@ typedef struct chl_stage_type {
     void (*close)(void *config); /* optional; called even if `open` failed */
     /* Optional: further files that it reads, as the `path` of each setting. */
     const chl_options *(*inputs)(const void *config);
+    /* Optional, for those that are too many to list: whether `output` would replace one. */
+    bool (*reads)(const void *config, const char *output);
     /* Optional: of the contents of files that set its cost, for the keys of saved profiles. */
     uint64_t (*checksum)(const void *config);
 } chl_stage_type;

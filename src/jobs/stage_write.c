@@ -1,12 +1,19 @@
-/* The write stage: a stream of any length to an array or a picture, with its sidecar. */
+/* The write stage: a stream of any length to an array or a picture, with its sidecar; or a
+ * camera's frames to numbered PNG files. */
 #include "core/memory.h"
 #include "core/numeric.h"
+#include "core/text.h"
 #include "detect/spectrum.h"
 #include "device/context.h"
 #include "dsp/description.h"
+#include "io/canvas.h"
+#include "io/numbered.h"
 #include "io/writer.h"
 #include "jobs/stage_type.h"
 #include "radar/acquisition.h"
+#include "stream/port.h"
+
+#include <unistd.h>
 
 #define ZEROS_BYTES (256 * CHL_KIB)
 
@@ -17,7 +24,7 @@ typedef struct config {
 static const chl_option options[] = {
     {CHL_OPTION(config, output, PATH),
      ".npy, or - for that on standard output; .tif or .png for one channel of cf32; .nitf for a "
-     "focused image as SICD",
+     "focused image as SICD; a pattern such as cam%04d.png for a camera's pictures",
      "FILE", .required = true},
     {0},
 };
@@ -25,7 +32,8 @@ static const chl_option options[] = {
 typedef struct write_plan {
     const char *path;
     chl_port in;
-    chl_array zeros; /* the shape of the rows that stand in for dropped ones */
+    chl_array zeros;         /* the shape of the rows that stand in for dropped ones */
+    bool pictures, numbered; /* a camera's; and each to a file of its own */
 } write_plan;
 
 typedef struct sink {
@@ -59,13 +67,22 @@ static chl_status check_image(const write_plan *plan, chl_error *error) {
 static chl_status plan_write(const void *configured, const chl_port *in, void *planned,
                              chl_layout *layout, chl_error *error) {
     write_plan *plan = planned;
-    *plan = (write_plan){((const config *)configured)->output, *in, in->fields[CHL_FIELD_SAMPLES]};
+    *plan = (write_plan){((const config *)configured)->output, *in, in->fields[CHL_FIELD_SAMPLES],
+                         .pictures = chl_port_has_pictures(in)};
     if (in->fields[CHL_FIELD_COUNT].type)
         return chl_fail(error, CHL_INVALID,
                         "%.400s: expected rows of one length, found lists; `table` takes those",
                         plan->path);
     if (in->content && !in->spectrum)
         plan->in.content = CHL_CONTENT_SAMPLES; /* a user's own, whose axes are not known */
+    if (plan->pictures && chl_text_ends_with(plan->path, ".png")) {
+        plan->numbered = true;
+        return CHL_OK;
+    }
+    if (plan->pictures) { /* so that the colours can be an axis */
+        plan->zeros.channels *= plan->zeros.columns / 3;
+        plan->zeros.columns = 3;
+    }
     CHL_TRY(chl_writer_check_stream(plan->path, &plan->zeros, error));
     CHL_TRY(check_image(plan, error));
     plan->zeros.row_bytes = (int64_t)chl_array_used_row_bytes(&plan->zeros);
@@ -81,6 +98,8 @@ static chl_status create(const void *planned, chl_context *context, void **state
     if (!self)
         return CHL_FAILED;
     self->plan = plan;
+    if (plan->numbered)
+        return CHL_OK;
     self->zeros = plan->zeros;
     self->zeros.data = chl_alloc((size_t)plan->zeros.rows, (size_t)plan->zeros.row_bytes, error);
     if (!self->zeros.data)
@@ -90,6 +109,8 @@ static chl_status create(const void *planned, chl_context *context, void **state
                           plan->path);
     CHL_TRY(chl_writer_open_stream(plan->path, &plan->zeros, &self->writer, error));
     chl_writer_split_rows(self->writer, chl_description_image_rows(plan->in.description));
+    if (plan->pictures)
+        chl_writer_split_channels(self->writer, plan->in.fields->channels);
     const chl_spectrum *spectrum = plan->in.spectrum;
     if (plan->in.content == CHL_CONTENT_CUBE)
         chl_writer_split_channels(self->writer, spectrum->bins);
@@ -98,14 +119,29 @@ static chl_status create(const void *planned, chl_context *context, void **state
     return CHL_OK;
 }
 
+/* A frame that was dropped leaves its number out. */
+static chl_status write_numbered(sink *self, const chl_frame *in, chl_error *error) {
+    self->dropped_rows += in->first_row - self->rows;
+    self->rows = in->first_row;
+    for (int64_t row = 0; row < chl_rows_of(in); row++, self->rows++) {
+        const chl_canvas canvas = {(int)(in->fields->columns / 3), (int)in->fields->channels,
+                                   chl_array_row(in->fields, row)};
+        CHL_TRY(
+            chl_canvas_write(&canvas, chl_numbered_name(self->plan->path, self->rows).text, error));
+    }
+    return CHL_OK;
+}
+
 static chl_status execute(void *state, chl_context *context, const chl_frame *in,
                           const chl_frame *out, const void *parameters, chl_error *error) {
     (void)context, (void)out, (void)parameters;
     sink *self = state;
-    const chl_array *samples = &in->fields[CHL_FIELD_SAMPLES];
+    chl_array samples = in->fields[CHL_FIELD_SAMPLES];
     /* A link that takes the latest frame starts with zeros, and may give a frame twice. */
     if (in->sequence < 0 || in->first_row < self->rows)
         return CHL_OK;
+    if (self->plan->numbered)
+        return write_numbered(self, in, error);
     while (self->rows < in->first_row) {
         const chl_array zeros =
             chl_array_rows(&self->zeros, 0, chl_min(self->zeros.rows, in->first_row - self->rows));
@@ -113,8 +149,12 @@ static chl_status execute(void *state, chl_context *context, const chl_frame *in
         self->rows += zeros.rows;
         self->dropped_rows += zeros.rows;
     }
-    self->rows += samples->rows;
-    return chl_writer_append(self->writer, samples, error);
+    if (self->plan->pictures) {
+        samples.channels = self->zeros.channels;
+        samples.columns = self->zeros.columns;
+    }
+    self->rows += samples.rows;
+    return chl_writer_append(self->writer, &samples, error);
 }
 
 /* The sidecar's `valid`, now that the rows are known. */
@@ -179,6 +219,15 @@ static int describe_spectra(const sink *self, json_t *sidecar) {
     return failed;
 }
 
+static int describe_pictures(const sink *self, json_t *sidecar) {
+    const chl_grid *grid = &self->plan->in.grid;
+    const int failed = json_object_update_new(
+        sidecar, json_pack("{s:s, s:[s,s,s,s], s:I}", "content", "pictures", "axes", "time", "line",
+                           "pixel", "colour", "rows", (json_int_t)self->rows));
+    return failed | describe_axis(sidecar, "first_time_s", grid->first_time_s, "time_step_s",
+                                  grid->time_step_s);
+}
+
 static int describe_echoes(const sink *self, json_t *sidecar) {
     return json_object_update_new(sidecar,
                                   json_pack("{s:I, s:I, s:I}", "pulses", (json_int_t)self->rows,
@@ -189,7 +238,7 @@ static int describe_echoes(const sink *self, json_t *sidecar) {
 static chl_status commit(void *state, chl_error *error) {
     sink *self = state;
     const chl_port *in = &self->plan->in;
-    if (!self->rows)
+    if (!self->rows || self->plan->numbered)
         return CHL_OK;
     const bool raw = in->radar && chl_type_is_complex(self->zeros.type) &&
                      !json_is_true(json_object_get(in->description, CHL_KEY_COMPRESSED));
@@ -197,9 +246,10 @@ static chl_status commit(void *state, chl_error *error) {
     const chl_sidecar_kind kind = in->content ? CHL_SIDECAR_SPECTRA
                                   : raw       ? CHL_SIDECAR_ECHOES
                                               : CHL_SIDECAR_IMAGE;
-    int failed = in->content ? describe_spectra(self, sidecar)
-                 : raw       ? describe_echoes(self, sidecar)
-                             : describe_image(self, sidecar);
+    int failed = self->plan->pictures ? describe_pictures(self, sidecar)
+                 : in->content        ? describe_spectra(self, sidecar)
+                 : raw                ? describe_echoes(self, sidecar)
+                                      : describe_image(self, sidecar);
     failed |= json_object_set_new(sidecar, "dropped_rows", json_integer(self->dropped_rows));
     failed |= describe_port(in, sidecar);
     json_object_del(sidecar, CHL_KEY_MARGINS);
@@ -216,6 +266,9 @@ static void report(void *state, chl_results *results) {
         json_object_set_new(results->object, "output", chl_json_text(self->plan->path));
     else
         chl_warn(results->report, "%.400s is not written, since no rows came", self->plan->path);
+    const chl_path next = chl_numbered_name(self->plan->path, self->rows);
+    if (self->plan->numbered && !access(next.text, F_OK))
+        chl_warn(results->report, "%.400s is left from an earlier, longer run", next.text);
     json_object_update_new(results->object,
                            json_pack("{s:I, s:I}", "rows", (json_int_t)self->rows, "dropped_rows",
                                      (json_int_t)self->dropped_rows));

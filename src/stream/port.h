@@ -12,6 +12,11 @@ static inline bool chl_port_pauses(const chl_port *port) {
            port->grid.time_step_s > 0;
 }
 
+static inline bool chl_port_has_pictures(const chl_port *port) {
+    return port->content == CHL_CONTENT_PICTURE && port->fields->type == CHL_U8 &&
+           port->fields->columns % 3 == 0;
+}
+
 static inline double chl_port_time_s(const chl_port *port, int64_t row) {
     return port->grid.first_time_s + (chl_port_pauses(port) ? chl_pulse_time_s(port->radar, row)
                                                             : (double)row * port->grid.time_step_s);
