@@ -19,9 +19,12 @@ static const chl_step *step_of(const tapped_graph *self, int stage) {
     return step;
 }
 
-/* Of points from cfar, angles and cluster in a row, only the last say all that is known. */
+/* Of points from cfar, angles and cluster in a row, only the last say all that is known. But each
+ * monitor has its own to say, even if a later stage joins their verdicts. */
 static bool is_refined(const tapped_graph *self, int stage, int port, const chl_view_kind *kind) {
     const chl_edge *edges = self->plain->edges;
+    if (kind == &chl_verdict_view)
+        return false;
     for (const chl_edge *edge = edges; edge < edges + self->plain->edge_count; edge++) {
         if (edge->from != stage || edge->from_port != port || edge->to_port ||
             !chl_policy_drives(edge->policy))

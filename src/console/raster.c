@@ -53,8 +53,7 @@ static json_t *axis_json(chl_axis axis) {
                      chl_json_real(axis.first), "step", chl_json_real(axis.step));
 }
 
-/* Base64, of RFC 4648. Two bytes of zeros follow the `count`. */
-static json_t *base64_json(const uint8_t *bytes, size_t count) {
+json_t *chl_base64_json(const uint8_t *bytes, size_t count) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     const size_t length = (count + 2) / 3 * 4;
     char *text = chl_alloc(length + 1, 1, NULL);
@@ -98,7 +97,7 @@ json_t *chl_raster_json(const chl_raster *raster, int64_t first, int64_t count) 
         "{s:o, s:o, s:I, s:I, s:I, s:f, s:f, s:o}", "row_axis", axis_json(raster->row_axis),
         "column_axis", axis_json(raster->column_axis), "first_row", (json_int_t)first, "rows",
         (json_int_t)count, "columns", (json_int_t)raster->columns, "top_db", (double)top_db,
-        "step_db", (double)STEP_DB, "levels", base64_json(levels, cells));
+        "step_db", (double)STEP_DB, "levels", chl_base64_json(levels, cells));
     chl_free(levels);
     return document;
 }

@@ -33,4 +33,7 @@ typedef struct chl_raster {
  * for lack of memory. */
 json_t *chl_raster_json(const chl_raster *raster, int64_t first, int64_t count);
 
+/* Base64, of RFC 4648. Two bytes of zeros follow the `count`. */
+json_t *chl_base64_json(const uint8_t *bytes, size_t count);
+
 #endif

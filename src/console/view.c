@@ -2,8 +2,9 @@
 
 #include "core/memory.h"
 
-static const chl_view_kind *const kinds[] = {&chl_map_view, &chl_points_view, &chl_tracks_view,
-                                             &chl_strip_view, &chl_spectrogram_view};
+static const chl_view_kind *const kinds[] = {
+    &chl_map_view,         &chl_points_view,  &chl_tracks_view, &chl_strip_view,
+    &chl_spectrogram_view, &chl_picture_view, &chl_verdict_view};
 
 const chl_view_kind *chl_view_kind_for(const chl_port *port) {
     for (size_t i = 0; i < CHL_COUNT(kinds); i++)

@@ -23,7 +23,7 @@ typedef struct chl_view_kind {
 } chl_view_kind;
 
 extern const chl_view_kind chl_map_view, chl_points_view, chl_tracks_view, chl_strip_view,
-    chl_spectrogram_view;
+    chl_spectrogram_view, chl_picture_view, chl_verdict_view;
 
 typedef struct chl_view {
     chl_tap tap;

@@ -12,6 +12,7 @@
  * @property {number} [deadline_misses]
  * @property {number} [overflowed_items]
  * @property {number} [paused_frames]
+ * @property {number} [criticality]
  * @property {number} [overruns]
  * @property {number} [shed_frames]
  * @property {number} [degraded_frames]

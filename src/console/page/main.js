@@ -92,7 +92,7 @@ async function follow(first) {
     showHeader(status);
     options.update(status.options);
     recordings.update(status.recordings);
-    for (const panel of [...ofRun, losses, modes]) panel.update(status.run);
+    for (const panel of [panels, ...ofRun, losses, modes]) panel.update(status.run);
   };
   show(first);
   followViews(panels);

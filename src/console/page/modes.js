@@ -18,6 +18,15 @@ const spell = ({ time_s, to, cause, stage, frame = 0 }) =>
   `To mode ${to} at ${duration(time_s)}: ` +
   (stage ? `${stage} overran at frame ${count(frame)}` : cause);
 
+/**
+ * Whether the mode keeps a view's stage from some frames, or all.
+ * @param {Run} run @param {string} view
+ */
+export function isShed({ modes, stages }, view) {
+  const { criticality = 0, shed_frames = 0 } = stages[view.split(".")[0]] ?? {};
+  return shed_frames > 0 && criticality < (modes?.mode ?? 0);
+}
+
 export class ModesPanel {
   /** @type {ReturnType<typeof addPanel> | undefined} */
   #panel;

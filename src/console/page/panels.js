@@ -1,14 +1,17 @@
 // Gives each of a pipeline's views its panel, and keeps them fed.
 import { get } from "./api.js";
 import { MapPanel } from "./panel_map.js";
+import { MonitorsPanel } from "./panel_monitors.js";
+import { PicturePanel } from "./panel_picture.js";
 import { PlanPanel } from "./panel_plan.js";
 import { ScrollPanel } from "./panel_scroll.js";
 
 /**
  * @typedef {object} Panel
  * @property {string[]} views The names of those that it takes.
- * @property {(view: any) => void} take
+ * @property {(view: any, name: string) => void} take
  * @property {() => void} draw
+ * @property {(run: import("./api.js").Run) => void} [update]
  * @property {boolean} [moving] It must be drawn even if nothing new has come.
  */
 
@@ -24,12 +27,17 @@ function createPanels(views) {
     );
   const pointsFor = (/** @type {string} */ name) => named("points", name).slice(-1);
   const tracked = named("tracks").flatMap(pointsFor);
+  const maps = () => named("map").map((name) => new MapPanel(name, pointsFor(name)[0]));
+  const cameras = named("picture").map((name) => new PicturePanel(name));
   return [
-    ...named("map").map((name) => new MapPanel(name, pointsFor(name)[0])),
+    ...cameras,
+    ...(cameras.length ? [] : maps()), // a camera goes beside the plan view
     ...named("tracks").map((name) => new PlanPanel([...pointsFor(name), name])),
     ...named("points").flatMap((name) => (tracked.includes(name) ? [] : new PlanPanel([name]))),
+    ...(cameras.length ? maps() : []),
     ...named("strip").map((name) => new ScrollPanel(name, "strip")),
     ...named("spectrogram").map((name) => new ScrollPanel(name, "spectrogram")),
+    ...(named("verdict").length ? [new MonitorsPanel(named("verdict"))] : []),
   ];
 }
 
@@ -47,6 +55,11 @@ export class Panels {
     this.#revisions = new Map(this.#panels.flatMap(({ views }) => views.map((name) => [name, 0])));
   }
 
+  /** @param {import("./api.js").Run} run */
+  update(run) {
+    for (const panel of this.#panels) panel.update?.(run);
+  }
+
   /** Fetches what is new, and draws it. No call may begin before the last has ended. */
   async refresh() {
     // A request that fails is left for the next round; main.js says when the server has gone.
@@ -55,8 +68,8 @@ export class Panels {
     const fetched = await Promise.all(paths.map((path) => get(path).catch(() => null)));
     names.forEach((name, i) => fetched[i] && this.#revisions.set(name, fetched[i].revision));
     for (const panel of this.#panels) {
-      const fresh = panel.views.map((name) => fetched[names.indexOf(name)]).filter(Boolean);
-      for (const view of fresh) panel.take(view);
+      const fresh = panel.views.filter((name) => fetched[names.indexOf(name)]);
+      for (const name of fresh) panel.take(fetched[names.indexOf(name)], name);
       if (fresh.length || panel.moving) panel.draw();
     }
   }
