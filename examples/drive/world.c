@@ -9,13 +9,12 @@
 
 enum { MAX_SCATTERERS = 48, MAX_WAITING = 64, STEPS_IN_A_FRAME = 8 };
 #define LONGEST_DEADLINE_S 2.0 /* for which MAX_WAITING commands are enough */
-#define NOTICED_WITHIN_M 3.0
 
 typedef enum fault { NO_FAULT, INTERFERENCE, GHOST, RADAR_BLIND, CAMERA_BLIND } fault;
 
 typedef struct config {
     int64_t seed;
-    double duration_s, fault_s;
+    double duration_s, fault_s, witness_m;
     fault fault;
     bool autopilot, sensors;
 } config;
@@ -32,6 +31,9 @@ static const chl_option options[] = {
      .choices = "none|interference|ghost|radar_blind|camera_blind"},
     {CHL_OPTION(config, fault_s, REAL), "when that begins", "s", .fallback = "5", .min = 0,
      .max = WORLD_LONGEST_S},
+    {CHL_OPTION(config, witness_m, REAL),
+     "how near the camera must see a thing, for a blind radar to be noticed", "m",
+     .fallback = "1.8", .min = 0.1, .max = 7},
     {0},
 };
 
@@ -164,8 +166,8 @@ static int32_t list_scatterers(const world_scene *scene, fault now, chl_scattere
     static const chl_scatterer interferer = {.x_m = 3,
                                              .y_m = LANE_WIDTH_M,
                                              .eirp_w = 1,
-                                             .chirp_rate_hz_per_s = -23e12,
-                                             .chirp_period_s = 47e-6};
+                                             .chirp_rate_hz_per_s = 70e12,
+                                             .chirp_period_s = 37e-6};
     /* An echo whose Doppler says that it recedes, although its range never changes. */
     static const chl_scatterer ghost = {.x_m = 1.5, .vx_m_per_s = 1, .rcs_m2 = 0.1};
     if (now == RADAR_BLIND)
@@ -177,10 +179,10 @@ static int32_t list_scatterers(const world_scene *scene, fault now, chl_scattere
 }
 
 /* Whether the camera has a near thing in full view, whose echo would then be missed. */
-static bool camera_has_witness(const world_scene *scene) {
+static bool camera_has_witness(const world_scene *scene, double within_m) {
     chl_sighting seen[8];
     for (int i = shape_sightings(scene, seen, 8); i--;)
-        if (seen[i].confidence > 0.9 && hypot(seen[i].x_m, seen[i].y_m) < NOTICED_WITHIN_M)
+        if (seen[i].confidence > 0.9 && hypot(seen[i].x_m, seen[i].y_m) < within_m)
             return true;
     return false;
 }
@@ -189,7 +191,7 @@ static void sense(world *self, const chl_frame *out, double time_s) {
     const config *settings = self->config;
     const fault now = time_s > settings->fault_s - 1e-9 ? settings->fault : NO_FAULT;
     if (now && isnan(self->run.fault_visible_s) &&
-        (now != RADAR_BLIND || camera_has_witness(&self->scene)))
+        (now != RADAR_BLIND || camera_has_witness(&self->scene, settings->witness_m)))
         self->run.fault_visible_s = time_s;
     camera_shoot(&self->camera, now == CAMERA_BLIND ? NULL : &self->scene,
                  out[0].fields[CHL_FIELD_SAMPLES].data);

@@ -16,7 +16,8 @@ void car_put(world_scene *scene, double along_m, double left_m, double turn_rad)
 static double actuate(double *value, double wanted, double most_per_s, double step_s) {
     const double before = *value, change = (before - wanted) * expm1(-step_s / CAR_LAG_S);
     *value += drive_clamp(change, -most_per_s * step_s, most_per_s * step_s);
-    return (before + *value) / 2;
+    const bool limited = fabs(change) > most_per_s * step_s;
+    return limited ? (before + *value) / 2 : wanted - change * CAR_LAG_S / step_s;
 }
 
 /* The kinematic bicycle: no wheel slips, so the rear axle moves along the heading, on a circle of

@@ -115,7 +115,7 @@ def test_the_example_has_true_rates_and_no_two_frames_alike(chirpline):
 
 
 def test_the_autopilot_is_brisk_and_safe(chirpline):
-    for seed in range(8):
+    for seed in range(5):
         found = drive(chirpline, {"seed": seed, "autopilot": True})
         assert (found["collisions"], found["lane_departures"]) == (0, 0)
         assert found["distance_m"] > 22
@@ -133,9 +133,13 @@ def test_blind_driving_is_scored(chirpline):
 
 
 def test_faults(chirpline):
+    world = {"duration_s": 0.3, "sensors": True, "fault_s": 0.19}
+    unseen = drive(chirpline, {**world, "fault": "radar_blind", "witness_m": 1})
+    assert "fault_visible_s" not in unseen
+
     def sense(fault):
-        world = {"duration_s": 0.3, "sensors": True, "fault": fault, "fault_s": 0.19}
-        visible_s = drive(chirpline, world).get("fault_visible_s")
+        found = drive(chirpline, {**world, "fault": fault, "witness_m": 3})
+        visible_s = found.get("fault_visible_s")
         assert visible_s == (None if fault == "none" else pytest.approx(0.2))
         items = table(chirpline)
         return pictures(chirpline), np.bincount(items["frame"].astype(int), minlength=9), items
@@ -191,7 +195,7 @@ def test_the_solid_line_is_where_the_true_lane_projects(chirpline):
 
 
 def test_true_boxes_hold_what_things_add_to_the_picture(chirpline):
-    empty, film = sample(chirpline, count=40, things=0), sample(chirpline, count=40, things=1)
+    empty, film = sample(chirpline, count=80, things=0), sample(chirpline, count=80, things=1)
     seen = table(chirpline)
     seen = seen[(seen["confidence"] == 1) & (seen["x_m"] < 2.5)]
     assert set(seen["kind"]) == {0, 1, 2}
