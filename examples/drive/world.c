@@ -161,21 +161,25 @@ static void advance(world *self, double until_s) {
     traffic_renew_hazards(&self->scene);
 }
 
-static int32_t list_scatterers(const world_scene *scene, fault now, chl_scatterer *scatterers) {
-    /* Another radar that keeps ahead in the other lane, with chirps of its own. */
-    static const chl_scatterer interferer = {.x_m = 3,
-                                             .y_m = LANE_WIDTH_M,
-                                             .eirp_w = 1,
-                                             .chirp_rate_hz_per_s = 70e12,
-                                             .chirp_period_s = 37e-6};
-    /* An echo whose Doppler says that it recedes, although its range never changes. */
-    static const chl_scatterer ghost = {.x_m = 1.5, .vx_m_per_s = 1, .rcs_m2 = 0.1};
-    if (now == RADAR_BLIND)
-        return 0;
-    int count = radar_scatterers(scene, scatterers, MAX_SCATTERERS - 1);
-    if (now == INTERFERENCE || now == GHOST)
-        scatterers[count++] = now == GHOST ? ghost : interferer;
-    return count;
+/* Another radar, which keeps ahead in the other lane. Its chirps have no round figures, so that
+ * their crossings cannot keep falling between our samples. */
+static const chl_scatterer interferer = {.x_m = 3,
+                                         .y_m = LANE_WIDTH_M,
+                                         .eirp_w = 1,
+                                         .chirp_rate_hz_per_s = 53.7e12,
+                                         .chirp_period_s = 41.37e-6};
+
+/* A spoofed echo that rushes in and out again, over and over, harder than any tyre could grip. Its
+ * Doppler fits its range, so a tracker follows it, and it keeps clear of real things' tracks. */
+static chl_scatterer ghost(double age_s) {
+    const double m_per_s2 = 13, cycle_s = 0.6, azimuth_rad = -0.9;
+    const double from_turn_s = fmod(age_s + 1e-6, cycle_s) - cycle_s / 2;
+    const double m_per_s = m_per_s2 * from_turn_s, range_m = 2.5 + m_per_s * from_turn_s / 2;
+    return (chl_scatterer){.x_m = range_m * cos(azimuth_rad),
+                           .y_m = range_m * sin(azimuth_rad),
+                           .vx_m_per_s = m_per_s * cos(azimuth_rad),
+                           .vy_m_per_s = m_per_s * sin(azimuth_rad),
+                           .rcs_m2 = 0.1};
 }
 
 /* Whether the camera has a near thing in full view, whose echo would then be missed. */
@@ -195,7 +199,11 @@ static void sense(world *self, const chl_frame *out, double time_s) {
         self->run.fault_visible_s = time_s;
     camera_shoot(&self->camera, now == CAMERA_BLIND ? NULL : &self->scene,
                  out[0].fields[CHL_FIELD_SAMPLES].data);
-    *chl_list_found(&out[1], 0) = list_scatterers(&self->scene, now, chl_list_items(&out[1], 0));
+    chl_scatterer *scatterers = chl_list_items(&out[1], 0);
+    int count = radar_scatterers(&self->scene, scatterers, MAX_SCATTERERS - 1);
+    if (now == INTERFERENCE || now == GHOST)
+        scatterers[count++] = now == GHOST ? ghost(time_s - self->run.fault_visible_s) : interferer;
+    *chl_list_found(&out[1], 0) = now == RADAR_BLIND ? 0 : count;
 }
 
 static chl_status execute(void *state, chl_context *context, const chl_frame *in,

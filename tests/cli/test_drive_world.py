@@ -150,7 +150,8 @@ def test_faults(chirpline):
         film, more, items = sense(fault)
         assert np.array_equal(film, clean)
         assert np.array_equal(more, counts + after)
-    assert list(items[items["vx_m_per_s"] == 1]["x_m"]) == [1.5] * 3
+    ghost = items[items["rcs_m2"] == 0.1]
+    assert np.diff(abs(plane(ghost)), 2) / PERIOD_S**2 == pytest.approx([13], abs=0.01)
     assert np.array_equal(sense("radar_blind")[1], counts * ~after)
     film, same, _ = sense("camera_blind")
     assert np.array_equal(same, counts)
