@@ -58,6 +58,7 @@ void print_bench_backproject(const json_t *result, FILE *out);
 void print_bench_ffbp(const json_t *result, FILE *out);
 void print_bench_decode(const json_t *result, FILE *out);
 void print_timing_verdict(const json_t *result, FILE *out);
+void print_monitors(const json_t *result, FILE *out);
 void print_energy(const json_t *energy, FILE *out);
 void print_bench_deadline(const json_t *result, FILE *out);
 void print_bench_scale(const json_t *result, FILE *out);

@@ -85,6 +85,27 @@ static void print_pipeline(const json_t *pipeline, FILE *out) {
     fputc('\n', out);
 }
 
+void print_monitors(const json_t *result, FILE *out) {
+    const json_t *monitors = json_object_get(result, "monitors");
+    const bool several = json_array_size(json_object_get(result, "pipelines")) > 1;
+    if (!json_array_size(monitors))
+        return;
+    fprintf(out, "Monitors: the worst time to detection is %s\n  %6s %11s %10s  %s\n",
+            time_of(number_at(result, "worst_detection_s")).text, "every", "rate", "detection",
+            "stage");
+    for (size_t i = 0; i < json_array_size(monitors); i++) {
+        const json_t *monitor = json_array_get(monitors, i);
+        char rate[32] = "none";
+        if (!isnan(number_at(monitor, "rate_hz")))
+            snprintf(rate, sizeof rate, "%.4g Hz", number_at(monitor, "rate_hz"));
+        fprintf(out, "  %6.0f %11s %10s  %s%s%s\n", number_at(monitor, "every"), rate,
+                time_of(number_at(monitor, "detection_s")).text,
+                several ? text_at(monitor, "pipeline") : "", several ? "." : "",
+                text_at(monitor, "stage"));
+    }
+    fputc('\n', out);
+}
+
 static void print_list(const char *title, const json_t *list, FILE *out) {
     for (size_t i = 0; i < json_array_size(list); i++)
         fprintf(out, "%s- %s\n", i ? "" : title, json_string_value(json_array_get(list, i)));
@@ -94,6 +115,7 @@ void print_timing_verdict(const json_t *result, FILE *out) {
     const json_t *pipelines = json_object_get(result, "pipelines");
     for (size_t i = 0; i < json_array_size(pipelines); i++)
         print_pipeline(json_array_get(pipelines, i), out);
+    print_monitors(result, out);
     print_list("Assumptions:\n", json_object_get(result, "assumptions"), out);
     print_list("Of the profile:\n", json_object_get(json_object_get(result, "origin"), "caveats"),
                out);

@@ -122,6 +122,7 @@ static void print(const json_t *result, FILE *out) {
     const bool planned = json_is_true(json_object_get(result, "meets"));
     for (size_t i = 0; i < json_array_size(pipelines); i++)
         print_pipeline(json_array_get(pipelines, i), planned, out);
+    print_monitors(result, out);
     if (json_object_get(result, "energy"))
         print_predictions(json_object_get(result, "energy"), out);
     const double tried = number_at(search, "tried");

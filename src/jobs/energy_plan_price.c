@@ -35,7 +35,8 @@ void chl_schedule_rates(const chl_schedule *schedule, double *rates) {
             continue;
         }
         const chl_link *link = &schedule->links[step->inputs[0]];
-        rates[i] = rates[link->edge.from];
+        rates[i] = rates[link->edge.from] * (double)schedule->steps[link->edge.from].every /
+                   (double)step->every;
         if (step->kind == CHL_STEP_REFRAME)
             rates[i] *= (double)chl_capacity_of(chl_link_port(schedule, link)) /
                         (double)step->layout.region.hop;
@@ -250,7 +251,7 @@ static void note_start(const pricing *self, const chl_frame_energy *parts) {
     }
 }
 
-static double latency_of(const chl_energy_planner *energy, const chl_verdict *verdict,
+static double latency_of(const chl_energy_planner *energy, const chl_system_verdict *verdict,
                          const chl_priced *point) {
     const chl_system *system = verdict->systems;
     double bound_s = 0, frame_s = 0;

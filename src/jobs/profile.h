@@ -5,7 +5,7 @@
 #include "jobs/ensemble.h"
 
 /* Version 2 adds ranks, and 3 energy. A profile is written as the lowest that can hold it. */
-#define CHL_PROFILE_VERSION 3
+#define CHL_PROFILE_VERSION 4
 
 typedef struct chl_profile chl_profile;
 

@@ -11,6 +11,7 @@
 #define SNR_DB 25.0
 
 enum { KNIGHT_PERIOD = 5 };
+enum { OLD_HITS = 1000 }; /* so that no stage passes over a track as too new */
 
 /* Where a list's points can lie. */
 typedef struct view {
@@ -104,7 +105,7 @@ static chl_track track_of(const chl_point *point, int64_t index, int64_t frame) 
                        point->azimuth_deg,
                        .position_error_m = point->range_m / 97,
                        .snr_db = point->snr_db,
-                       .hits = (double)(frame + 1)};
+                       .hits = (double)(frame + OLD_HITS)};
 }
 
 static void fill_list(const chl_crowd *crowd, const chl_port *port, const chl_frame *frame,

@@ -59,18 +59,25 @@ static int put_profile(json_t *document, const chl_profile *profile, int version
         failed |= json_array_append_new(measurements, item);
     }
     failed |= json_object_set_new(document, "measurements", measurements);
-    if (version >= WITH_ENERGY)
+    if (profile->gpu_work)
         failed |= json_object_set(document, "gpu_work", profile->gpu_work) |
                   json_object_set(document, "agreement_db", profile->agreement);
     return failed | json_object_set(document, "latencies_s", profile->latencies);
 }
 
+/* The first that has all that the profile holds. */
+static int version_of(const chl_profile *profile) {
+    const chl_system *system = &profile->outline.system;
+    for (int i = 0; i < system->step_count; i++)
+        if (system->steps[i].every > 1 || system->steps[i].checks)
+            return WITH_MONITORS;
+    return profile->gpu_work ? WITH_ENERGY : profile->machine.link_bytes_per_s > 0 ? WITH_RANKS : 1;
+}
+
 chl_status chl_profile_save(const chl_profile *profile, const char *path, chl_error *error) {
     if (!profile->outline.system.step_count)
         return chl_fail(error, CHL_INVALID, "the profile is empty");
-    const int version = profile->gpu_work                       ? WITH_ENERGY
-                        : profile->machine.link_bytes_per_s > 0 ? WITH_RANKS
-                                                                : 1;
+    const int version = version_of(profile);
     json_t *document = json_pack("{s:s, s:i}", "format", FORMAT, "version", version);
     chl_atomic_file file = {0};
     chl_status status = chl_json_write(
@@ -302,7 +309,7 @@ static chl_status take_profile(const json_t *document, chl_profile *profile, chl
         return chl_fail(error, CHL_INVALID,
                         "version: expected 1 to %d, found %g; is the file from a later Chirpline?",
                         CHL_PROFILE_VERSION, json_number_value(stated));
-    if (version >= WITH_ENERGY)
+    if (version == WITH_ENERGY || (version > WITH_ENERGY && json_object_get(document, "gpu_work")))
         CHL_TRY(take_energy(document, profile, error));
     CHL_TRY(take_fields(document, profile_fields, profile, version, error));
     if (take_fields(json_object_get(document, "machine"), machine_fields, &profile->machine,

@@ -160,7 +160,7 @@ static void digest_outline(const chl_ensemble *ensemble, chl_outline *outline) {
     for (int i = 0; i < outline->system.step_count; i++) {
         const chl_system_step *step = &outline->system.steps[i];
         const double values[] = {step->group, step->on_gpu, step->rank, step->timed,
-                                 step->period_s};
+                                 step->period_s * chl_system_step_every(step)};
         digest =
             with_numbers(with_text(digest, outline->keys[i].digest), values, CHL_COUNT(values));
     }

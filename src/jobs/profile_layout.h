@@ -9,7 +9,7 @@
 
 enum { MAX_COUNT = 1 << 24, MAX_RANK = 1 << 22, MAX_CAVEATS = 4096 };
 
-enum { WITH_RANKS = 2, WITH_ENERGY = 3 }; /* versions */
+enum { WITH_RANKS = 2, WITH_ENERGY = 3, WITH_MONITORS = 4 }; /* versions */
 
 typedef enum kind { WHOLE, REAL, FLAG, TEXT, CHOICE } kind;
 
@@ -33,6 +33,7 @@ typedef struct field {
 #define STRING(name) AT(name, name, TEXT, .max = sizeof((OWNER *)0)->name)
 
 #define OF_RANKS(name, kind, high) AT(name, name, kind, .max = (high), .since = WITH_RANKS)
+#define OF_MONITORS(name, kind, high) AT(name, name, kind, .max = (high), .since = WITH_MONITORS)
 #define OF_ENERGY(name, path) AT(name, path, REAL, .max = MAX_S, .since = WITH_ENERGY)
 
 #define OWNER chl_machine
@@ -113,6 +114,9 @@ static const field step_fields[] = {
     SECONDS(stated_s),
     OF_RANKS(replicas, WHOLE, CHL_MAX_RANKS),
     OF_RANKS(bytes, REAL, MAX_S),
+    OF_MONITORS(every, WHOLE, CHL_MAX_EVERY),
+    OF_MONITORS(checks, WHOLE, MAX_COUNT),
+    OF_MONITORS(lag_s, REAL, MAX_S),
     {0},
 };
 #undef OWNER

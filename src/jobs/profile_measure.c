@@ -25,7 +25,7 @@ typedef struct finding {
     chl_mean_cost mean;
     chl_pieces pieces;
     chl_histogram service;
-    chl_array items[CHL_MAX_PORTS]; /* real ones, of lists of a user's own kind */
+    chl_array items[CHL_MAX_PORTS]; /* real ones, of lists that cannot be made up */
 } finding;
 
 typedef struct survey {
@@ -47,15 +47,16 @@ static finding *finding_for(const survey *self, const chl_step *step) {
     return index >= 0 && self->found[index].wanted ? &self->found[index] : NULL;
 }
 
-/* What a user's own items mean is not known, so full lists repeat the longest real one. */
+/* Only points and tracks can be made up, so other full lists repeat the longest real one. */
 static void keep_items(void *user, int index, const chl_frame *inputs) {
     const survey *self = user;
     const chl_schedule *schedule = self->trial.schedule;
     const chl_step *step = &schedule->steps[index];
     for (int port = 0; port < step->input_count && !step->stage.on_gpu; port++) {
         const chl_port *in = chl_link_port(schedule, &schedule->links[step->inputs[port]]);
-        if (in->fields[CHL_FIELD_COUNT].type != CHL_I32 || in->content >= CHL_CONTENT_POINTS ||
-            !step->stage.op || !chl_rows_of(&inputs[port]) || !finding_for(self, step))
+        if (in->fields[CHL_FIELD_COUNT].type != CHL_I32 || in->content == CHL_CONTENT_POINTS ||
+            in->content == CHL_CONTENT_TRACKS || !step->stage.op || !chl_rows_of(&inputs[port]) ||
+            !finding_for(self, step))
             continue;
         chl_array *items = &finding_for(self, step)->items[port];
         const int64_t length = chl_list_length(&inputs[port], 0);

@@ -58,13 +58,17 @@ static int is_over(void *user) {
     return chl_now_s() > self->until_s || chl_stopping(self->outer);
 }
 
+static double period_of(const chl_step *step) {
+    return (double)step->every * step->layout.out->period_s;
+}
+
 /* The time in which each step of a pipeline gets a few frames. */
 static double needed_s(const watch *self, const chl_pipeline *pipeline, const chl_step_key *keys) {
     double paced_s = 0, work_s = 0;
     for (int i = 0; i < pipeline->schedule.step_count; i++) {
         const chl_step *step = &pipeline->schedule.steps[i];
         const chl_measured *alone = chl_profile_find(self->profile, &keys[i]);
-        paced_s = fmax(paced_s, step->lag_s + WANTED_FRAMES * step->layout.out->period_s);
+        paced_s = fmax(paced_s, step->lag_s + WANTED_FRAMES * period_of(step));
         work_s += alone ? WANTED_FRAMES * (alone->usual_s + alone->usual_gpu_s) : 0;
     }
     return pipeline->settings.unpaced ? work_s : paced_s;
@@ -76,7 +80,7 @@ static double worthwhile_s(const watch *self, const chl_pipeline *pipeline, doub
     double worth_s = pipeline->settings.unpaced ? needs_s : 0;
     for (int i = 0; i < pipeline->schedule.step_count && !pipeline->settings.unpaced; i++) {
         const chl_step *step = &pipeline->schedule.steps[i];
-        const double period_s = step->layout.out->period_s;
+        const double period_s = period_of(step);
         const bool enough = step->lag_s + LEAST_FIRINGS * period_s <= most_s;
         worth_s = fmax(worth_s, step->lag_s + (enough ? WANTED_FRAMES * period_s : least_s));
     }

@@ -95,7 +95,7 @@ chl_status chl_timing_profile(const chl_ensemble *ensemble, const chl_options *o
 }
 
 chl_status chl_timing_verdict(const chl_profile *profile, const chl_ensemble *ensemble,
-                              const chl_check_settings *settings, chl_verdict *verdict,
+                              const chl_check_settings *settings, chl_system_verdict *verdict,
                               chl_error *error) {
     chl_system *measured = chl_alloc(1, sizeof *measured, error);
     if (!measured)
@@ -113,7 +113,7 @@ chl_status chl_timing_verdict(const chl_profile *profile, const chl_ensemble *en
 
 /* A bound that the trial run has broken already is no bound, unless the user speaks for the host.
  */
-static void hold_to_trial(chl_verdict *verdict, const chl_profile *profile,
+static void hold_to_trial(chl_system_verdict *verdict, const chl_profile *profile,
                           const chl_ensemble *ensemble, bool raise, chl_report *report) {
     const chl_system *system = verdict->systems;
     for (int i = 0; i < system->step_count; i++) {
@@ -134,7 +134,7 @@ static void hold_to_trial(chl_verdict *verdict, const chl_profile *profile,
     }
 }
 
-static void warn_of_budgets(const chl_verdict *verdict, chl_report *report) {
+static void warn_of_budgets(const chl_system_verdict *verdict, chl_report *report) {
     const chl_system *system = &verdict->systems[CHL_AT_WORST];
     for (int i = 0; i < system->step_count; i++) {
         const chl_system_step *step = &system->steps[i];
@@ -146,9 +146,20 @@ static void warn_of_budgets(const chl_verdict *verdict, chl_report *report) {
     }
 }
 
+static void warn_of_monitors(const chl_system_verdict *verdict, chl_report *report) {
+    const chl_system *system = verdict->systems;
+    for (int i = 0; i < system->step_count; i++)
+        if (system->steps[i].checks && system->steps[i].period_s > 0 &&
+            isinf(chl_verdict_detection(verdict, i).all_s))
+            chl_warn(report, "the monitor %s has no time to detection, since %s",
+                     chl_phrase_step(system, i, -1).text,
+                     isinf(verdict->ends[i].bound_s) ? "it can fall behind"
+                                                     : "a link on the way to it can drop frames");
+}
+
 /* The first pipeline that fails gives the message. One without a deadline only warns. */
-static chl_status conclude(const chl_verdict *verdict, const json_t *result, chl_report *report,
-                           chl_error *error) {
+static chl_status conclude(const chl_system_verdict *verdict, const json_t *result,
+                           chl_report *report, chl_error *error) {
     const json_t *pipelines = json_object_get(result, "pipelines");
     const char *name = NULL, *reason = NULL;
     for (int i = verdict->systems->pipeline_count - 1; i >= 0; i--) {
@@ -172,13 +183,14 @@ static chl_status conclude(const chl_verdict *verdict, const json_t *result, chl
 chl_status chl_timing_judge(const chl_profile *profile, const chl_ensemble *ensemble,
                             const chl_check_settings *settings, chl_report *report, json_t *result,
                             chl_error *error) {
-    chl_verdict *verdict = chl_alloc(1, sizeof *verdict, error);
+    chl_system_verdict *verdict = chl_alloc(1, sizeof *verdict, error);
     if (!verdict)
         return CHL_FAILED;
     chl_status status = chl_timing_verdict(profile, ensemble, settings, verdict, error);
     if (status == CHL_OK) {
         hold_to_trial(verdict, profile, ensemble, isnan(settings->stall_s), report);
         warn_of_budgets(verdict, report);
+        warn_of_monitors(verdict, report);
         status = chl_verdict_describe(verdict, profile, ensemble, result, error);
     }
     if (status == CHL_OK &&

@@ -34,7 +34,7 @@ chl_status chl_timing_profile(const chl_ensemble *ensemble, const chl_options *o
 
 /* From the profile's figures alone. `ensemble` may be NULL, as for chl_profile_model. */
 chl_status chl_timing_verdict(const chl_profile *profile, const chl_ensemble *ensemble,
-                              const chl_check_settings *settings, chl_verdict *verdict,
+                              const chl_check_settings *settings, chl_system_verdict *verdict,
                               chl_error *error);
 
 /* Adds the verdict to `result`, as docs/timing.md describes. If a deadline can be missed, it then
@@ -62,7 +62,7 @@ chl_status chl_timing_place_ranks(const chl_link_settings *settings, chl_system 
 
 /* timing_check_result.c */
 
-chl_status chl_verdict_describe(const chl_verdict *verdict, const chl_profile *profile,
+chl_status chl_verdict_describe(const chl_system_verdict *verdict, const chl_profile *profile,
                                 const chl_ensemble *ensemble, json_t *result, chl_error *error);
 
 /* timing_check_words.c */
@@ -79,7 +79,7 @@ chl_phrase chl_phrase_step(const chl_system *system, int step, int seen_from);
 
 /* Why an end can miss its deadline or has no bound, and what might help. Both are empty if neither
  * is so. */
-chl_status chl_verdict_explain(const chl_verdict *verdict, int end, chl_phrase *reason,
+chl_status chl_verdict_explain(const chl_system_verdict *verdict, int end, chl_phrase *reason,
                                chl_phrase *advice, chl_error *error);
 
 /* "stated", "measured", or "copy" for that of a copy in memory. */

@@ -5,7 +5,7 @@
 #include "stream/graph.h"
 
 typedef struct teller {
-    const chl_verdict *verdict;
+    const chl_system_verdict *verdict;
     const chl_profile *profile;
     const chl_ensemble *ensemble;
 } teller;
@@ -91,9 +91,11 @@ static json_t *describe_step(const teller *self, int index) {
     const chl_system_step *step = &system->steps[index];
     const chl_step_bound *bound = &self->verdict->bounds[CHL_AT_WORST].steps[index];
     return json_pack(
-        "{s:i, s:i, s:o, s:s, s:o, s:b, s:i, s:o, s:o, s:o, s:o, s:b, s:o, s:o, s:o, s:o, s:o}",
-        "rank", system->groups[step->group].process, "replicas", (int)chl_max(step->replicas, 1),
-        "role", choice(CHL_ROLES, (int)step->role), "device", step->on_gpu ? "gpu" : "cpu", "group",
+        "{s:i, s:i, s:i, s:o, s:s, s:o, s:b, s:i, s:o, s:o, s:o, s:o, s:b, s:o, s:o, s:o, s:o, "
+        "s:o}",
+        "every", chl_system_step_every(step), "rank", system->groups[step->group].process,
+        "replicas", (int)chl_max(step->replicas, 1), "role", choice(CHL_ROLES, (int)step->role),
+        "device", step->on_gpu ? "gpu" : "cpu", "group",
         chl_json_text(system->groups[step->group].name), "own_thread", step->own_thread,
         "criticality", step->criticality, "period_s", positive(step->period_s), "host_s",
         chl_json_real(step->cost.host_s), "serial_s", positive(step->cost.serial_s), "gpu_s",
@@ -103,7 +105,7 @@ static json_t *describe_step(const teller *self, int index) {
         evidence(self, index, "service_s"));
 }
 
-static json_t *describe_links(const chl_verdict *verdict, int pipeline) {
+static json_t *describe_links(const chl_system_verdict *verdict, int pipeline) {
     const chl_system *system = &verdict->systems[CHL_AT_WORST];
     json_t *links = json_array();
     for (int i = 0; i < system->link_count; i++) {
@@ -121,7 +123,7 @@ static json_t *describe_links(const chl_verdict *verdict, int pipeline) {
 }
 
 /* A frame's credit is back by `credited_s`, counted as a step's finish_s is. */
-static json_t *describe_crossings(const chl_verdict *verdict, int pipeline) {
+static json_t *describe_crossings(const chl_system_verdict *verdict, int pipeline) {
     const chl_system *system = &verdict->systems[CHL_AT_WORST];
     const chl_system_bounds *bounds = &verdict->bounds[CHL_AT_WORST];
     json_t *crossings = json_array();
@@ -192,6 +194,34 @@ static chl_status describe_pipeline(const teller *self, int index, json_t *pipel
     return failed ? chl_fail(error, CHL_FAILED, "out of memory") : CHL_OK;
 }
 
+static json_t *describe_monitor(const chl_system_verdict *verdict, int index) {
+    const chl_system *system = verdict->systems;
+    const chl_system_step *step = &system->steps[index];
+    const chl_detection found = chl_verdict_detection(verdict, index);
+    return json_pack("{s:o, s:o, s:i, s:o, s:i, s:o, s:{s:f, s:f, s:f, s:o}}", "pipeline",
+                     chl_json_text(system->pipelines[chl_system_pipeline_of(system, index)].name),
+                     "stage", chl_json_text(step->name), "every", chl_system_step_every(step),
+                     "rate_hz", chl_json_real(step->batch / chl_system_step_period_s(step)),
+                     "checks", step->checks, "detection_s", chl_json_real(found.all_s), "parts_s",
+                     "lag", found.lag_s, "phase", found.phase_s, "checks", found.checks_s,
+                     "response", chl_json_real(found.response_s));
+}
+
+static int describe_monitors(const chl_system_verdict *verdict, json_t *result) {
+    json_t *monitors = json_array();
+    double worst_s = NAN;
+    int failed = 0;
+    for (int i = 0; i < verdict->systems->step_count; i++) {
+        if (!verdict->systems->steps[i].checks)
+            continue;
+        failed |= json_array_append_new(monitors, describe_monitor(verdict, i));
+        worst_s = fmax(worst_s, chl_verdict_detection(verdict, i).all_s);
+    }
+    return failed |
+           json_object_update_new(result, json_pack("{s:o, s:o}", "monitors", monitors,
+                                                    "worst_detection_s", chl_json_real(worst_s)));
+}
+
 static json_t *describe_machine(const chl_machine *machine) {
     return json_pack("{s:i, s:i, s:b, s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "cores",
                      machine->cores, "sms", machine->sms, "realtime", machine->realtime,
@@ -212,7 +242,7 @@ static json_t *describe_link(const chl_system *system) {
                      chl_link_origin(machine, machine->rate_stated));
 }
 
-chl_status chl_verdict_describe(const chl_verdict *verdict, const chl_profile *profile,
+chl_status chl_verdict_describe(const chl_system_verdict *verdict, const chl_profile *profile,
                                 const chl_ensemble *ensemble, json_t *result, chl_error *error) {
     const teller self = {verdict, profile, ensemble};
     if (json_object_update_new(result, json_pack("{s:b, s:[], s:o, s:i, s:o*, s:o?}", "meets",
@@ -220,7 +250,8 @@ chl_status chl_verdict_describe(const chl_verdict *verdict, const chl_profile *p
                                                  describe_machine(&verdict->systems->machine),
                                                  "ranks", chl_system_ranks(verdict->systems),
                                                  "link", describe_link(verdict->systems), "origin",
-                                                 chl_profile_origin(profile))))
+                                                 chl_profile_origin(profile))) ||
+        describe_monitors(verdict, result))
         return chl_fail(error, CHL_FAILED, "out of memory");
     for (int i = 0; i < verdict->systems->pipeline_count; i++) {
         json_t *pipeline = json_object();

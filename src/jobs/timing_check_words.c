@@ -149,7 +149,7 @@ static void advise_on_path(const chl_system *system, const chl_system_bounds *bo
     }
 }
 
-chl_status chl_verdict_explain(const chl_verdict *verdict, int end, chl_phrase *reason,
+chl_status chl_verdict_explain(const chl_system_verdict *verdict, int end, chl_phrase *reason,
                                chl_phrase *advice, chl_error *error) {
     const chl_end_verdict *found = &verdict->ends[end];
     const chl_system *system = &verdict->systems[found->scenario];
@@ -233,12 +233,13 @@ static void assume_of_ranks(const chl_system *system, json_t *list) {
 
 json_t *chl_verdict_assumptions(const chl_system *system, double margin) {
     bool gpu = false, live = false, reframes = false, budgets = false, throttled = false;
-    bool backlog = false;
+    bool backlog = false, monitors = false;
     for (const chl_system_step *step = system->steps; step < system->steps + system->step_count;
          step++) {
         const chl_system_group *group = &system->groups[step->group];
         gpu |= step->on_gpu;
         live |= step->live;
+        monitors |= step->checks;
         backlog |= step->period_s > 0 && system->machine.stall_s > step->period_s;
         reframes |= step->role == CHL_ROLE_REFRAME;
         budgets |= step->budget_s > 0;
@@ -274,6 +275,9 @@ json_t *chl_verdict_assumptions(const chl_system *system, double margin) {
         budgets
             ? "The lowest criticality has its bound only while the others keep to their budgets."
             : NULL,
+        monitors ? "A time to detection holds for a fault that fails every check from its lag on, "
+                   "while the monitor and its inputs are neither shed nor degraded."
+                 : NULL,
         throttled
             ? "The kernel does not throttle real-time threads that spin, as it does by default."
             : NULL};

@@ -62,11 +62,14 @@ static chl_system_step outline_step(const chl_pipeline *pipeline, const chl_step
                             .batch = (int)in->batch,
                             .criticality = step->stage.criticality,
                             .replicas = replicas_of(schedule, step),
+                            .every = (int)step->every,
+                            .checks = (int)step->layout.monitor.checks,
                             .bytes = step->kind == CHL_STEP_RECEIVE ? frame_bytes(step) : 0,
                             .period_s = reframes ? step->layout.out->period_s : in->period_s,
                             .jitter_s = reframes ? block_jitter_s(step, in) : step->stage.jitter_s,
                             .budget_s = step->stage.budget_s,
                             .stated_s = step->stage.cost_s};
+    made.lag_s = made.checks ? step->layout.monitor.lag_s + step->lag_s : 0;
     made.deadline_s = made.timed ? step->stage.deadline_s : 0;
     if (pipeline->settings.unpaced)
         made.period_s = made.jitter_s = 0;

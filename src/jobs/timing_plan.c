@@ -189,19 +189,33 @@ static bool can_find_gpu(void) {
 }
 
 /* Measuring is what takes time, so it first does without. */
-static chl_status search(job *self, chl_error *error) {
-    chl_planner *planner = &self->planner;
+static chl_status search(chl_planner *planner, const chl_arrangement *from, chl_candidate *best,
+                         chl_error *error) {
     planner->has_gpu |= chl_profile_machine(planner->profile)->sms > 0;
-    CHL_TRY(chl_plan_search(planner, &planner->start, &self->best, error));
-    if (self->best.score.grade == CHL_GRADE_GOOD || planner->settings.profile || planner->cut_short)
+    CHL_TRY(chl_plan_search(planner, from, best, error));
+    if (best->score.grade == CHL_GRADE_GOOD || planner->settings.profile || planner->cut_short)
         return CHL_OK;
     chl_notice(planner->report, "measuring the stages in other arrangements");
     planner->has_gpu |= !planner->devices_fixed && can_find_gpu();
     planner->measuring = true;
-    const chl_status status = chl_plan_search(planner, &planner->start, &self->best, error);
+    const chl_status status = chl_plan_search(planner, from, best, error);
     planner->measuring = false;
     planner->unmeasured = 0;
     return status;
+}
+
+/* For files that need nothing else. If faster monitors fail their trial run, the files stand. */
+static chl_status raise_rates(job *self, bool *meets, chl_error *error) {
+    chl_planner *planner = &self->planner;
+    CHL_TRY(chl_plan_raise_rates(planner, &self->best, error));
+    if (!self->best.score.keys)
+        return CHL_OK;
+    CHL_TRY(judge(self, !planner->settings.profile, meets, error));
+    if (*meets)
+        return CHL_OK;
+    chl_warn(planner->report, "the monitors keep their rates, since higher ones failed in a run");
+    self->best.arrangement = planner->start;
+    return judge(self, false, meets, error);
 }
 
 /* Leaves the judgement of the plan; or if there is none, of the best that was found. */
@@ -211,24 +225,25 @@ static chl_status plan(job *self, bool *meets, chl_error *error) {
     self->best.arrangement = planner->start;
     CHL_TRY(judge(self, false, meets, error));
     self->before = json_incref(json_object_get(self->judgement, "pipelines"));
-    if (*meets && !self->energy.planner)
-        return CHL_OK;
     CHL_TRY(chl_timing_verdict(planner->profile, &self->trial.ensemble, &planner->settings,
                                &self->trial.verdict, error));
     planner->bounded = chl_plan_count_bounded(&self->trial.verdict);
     /* The analysis may pass what a trial run has shown to fail. */
-    bool refuted = self->trial.verdict.meets, known;
+    bool refuted = self->trial.verdict.meets && !*meets, known;
+    const bool sound = *meets && !chl_verdict_count_unwatched(&self->trial.verdict);
     if (refuted || self->energy.planner)
         CHL_TRY(chl_plan_assess(planner, &self->best, &self->trial, error));
+    if (sound)
+        return raise_rates(self, meets, error);
     /* From here, since pricing the start counts its work on the GPU, which takes seconds. */
     planner->until_s = chl_now_s() + self->config.search_s;
-    for (int checks = 0; checks < MAX_CHECKS && !*meets; checks++) {
+    for (int checks = 0; checks < MAX_CHECKS && (!checks || !*meets); checks++) {
         if (refuted) {
             CHL_TRY(
                 chl_plan_note(planner, &self->best.arrangement, planner->rejected, &known, error));
             planner->target = CAUTION * fmin(planner->target, score->use);
         }
-        CHL_TRY(search(self, error));
+        CHL_TRY(chl_plan_search_rates(planner, search, &self->best, error));
         if (score->grade > CHL_GRADE_TIGHT)
             return refuted || score->grade == CHL_GRADE_NONE ? CHL_OK
                                                              : judge(self, false, meets, error);

@@ -6,6 +6,7 @@
  *   timing_plan_arrangement.c  what may be changed, and its changes as keys of that text
  *   timing_plan_trial.c        one arrangement: read from its text, analysed and scored
  *   timing_plan_search.c       the search, and the trimming of what it finds
+ *   timing_plan_rates.c        around that search: how often monitors can check
  *   timing_plan_moves.c        what to try next: priorities, depths, batches and devices
  *   timing_plan_groups.c       the same: workers, cores, spin and shares of the GPU
  *
@@ -45,7 +46,7 @@ typedef struct chl_part {
     /* Without names. `workers` is 0 where the file does not say. */
     chl_group groups[CHL_MAX_GROUPS];
     chl_name names[CHL_MAX_GROUPS];
-    int group_of[CHL_MAX_STAGES], priorities[CHL_MAX_STAGES];
+    int group_of[CHL_MAX_STAGES], priorities[CHL_MAX_STAGES], every[CHL_MAX_STAGES];
     uint64_t on_gpu; /* a bit for each stage, as in all sets of stages */
     int depths[CHL_MAX_EDGES];
     int swaps[CHL_MAX_STAGES]; /* in chl_swaps */
@@ -66,6 +67,7 @@ typedef enum chl_grade {
 typedef struct chl_score {
     chl_grade grade;
     double distance; /* from being good; it falls even while there is still no bound */
+    int lost;        /* bounds: of paced ends that had one, and of monitors' detection */
     int size;        /* of the change: the sum of its moves' */
     double left;     /* to pipelines without deadlines: cores, and their fraction of the GPU */
     double taken;    /* workers, their cores, again if they spin, and the fraction of SMs owned */
@@ -83,8 +85,8 @@ typedef struct chl_plan_trial {
     json_t *changes;
     chl_yaml_edit texts[CHL_SYSTEM_MAX_PIPELINES];
     chl_ensemble ensemble;
-    chl_verdict verdict;
-    chl_verdict deep; /* with links as deep as can be */
+    chl_system_verdict verdict;
+    chl_system_verdict deep; /* with links as deep as can be */
 } chl_plan_trial;
 
 typedef struct chl_planner {
@@ -183,7 +185,7 @@ chl_status chl_plan_assess(chl_planner *self, chl_candidate *candidate, chl_plan
 bool chl_plan_cares_for(const chl_system *system, int step);
 
 /* Paced ends without a deadline that have a bound. */
-int chl_plan_count_bounded(const chl_verdict *verdict);
+int chl_plan_count_bounded(const chl_system_verdict *verdict);
 
 bool chl_score_is_better(const chl_score *a, const chl_score *b);
 
@@ -201,6 +203,20 @@ chl_status chl_plan_note(const chl_planner *self, const chl_arrangement *arrange
 bool chl_plan_is_late(chl_planner *self);
 
 bool chl_plan_is_noted(const json_t *set, const json_t *changes);
+
+/* timing_plan_rates.c */
+
+/* Raises the monitors' rates in an arrangement that meets the deadlines, and changes nothing else.
+ */
+chl_status chl_plan_raise_rates(chl_planner *planner, chl_candidate *best, chl_error *error);
+
+typedef chl_status chl_plan_searcher(chl_planner *self, const chl_arrangement *from,
+                                     chl_candidate *best, chl_error *error);
+
+/* Searches with the monitors at their full rates, and failing that, at the highest that allow a
+ * plan. */
+chl_status chl_plan_search_rates(chl_planner *planner, chl_plan_searcher *search,
+                                 chl_candidate *best, chl_error *error);
 
 /* timing_plan_groups.c */
 

@@ -20,6 +20,7 @@ void chl_part_read(const chl_pipeline *pipeline, const chl_yaml_edit *text, chl_
     for (int i = 0; i < graph->stage_count; i++) {
         part->group_of[i] = graph->stages[i].group;
         part->priorities[i] = graph->stages[i].priority;
+        part->every[i] = (int)fmax((double)graph->stages[i].every, 1);
         part->on_gpu |= graph->stages[i].on_gpu ? chl_stage_bit(i) : 0;
     }
     for (int i = 0; i < graph->edge_count; i++)
@@ -152,6 +153,9 @@ static void compare_stage(differ *self, int stage, const chl_part *from, const c
     if (from->priorities[stage] != to->priorities[stage])
         compare(self, "stages", name, "priority", number(from->priorities[stage]),
                 number(to->priorities[stage]));
+    if (from->every[stage] != to->every[stage])
+        compare(self, "stages", name, "every", number(from->every[stage]),
+                number(to->every[stage]));
 }
 
 static void compare_link(differ *self, int index, int from, int to) {

@@ -58,7 +58,7 @@ static uint64_t leading_to(const chl_mover *self, int end) {
 }
 
 static void follow_worst(const chl_mover *self, int end, chl_outlook *outlook) {
-    const chl_verdict *verdict = &self->trial->verdict;
+    const chl_system_verdict *verdict = &self->trial->verdict;
     const chl_step_bound *bounds = verdict->bounds[verdict->ends[end].scenario].steps;
     outlook->wanting = true;
     outlook->worst = leading_to(self, end);

@@ -58,7 +58,7 @@ bool chl_plan_cares_for(const chl_system *system, int step) {
            (is_paced_end(&system->steps[step]) && !has_deadline(system, -1));
 }
 
-int chl_plan_count_bounded(const chl_verdict *verdict) {
+int chl_plan_count_bounded(const chl_system_verdict *verdict) {
     const chl_system *system = verdict->systems;
     int count = 0;
     for (int i = 0; i < system->step_count; i++)
@@ -72,14 +72,14 @@ static double squash(double excess) {
     return excess > 0 ? 1 - 1 / (1 + log1p(excess)) : 0;
 }
 
-static double use_of(const chl_verdict *verdict, int end) {
+static double use_of(const chl_system_verdict *verdict, int end) {
     const double deadline_s = verdict->systems->steps[end].deadline_s;
     const double bound_s = verdict->ends[end].bound_s;
     return deadline_s > 0 ? bound_s / deadline_s : isinf(bound_s) ? INFINITY : 0;
 }
 
 /* How far a pipeline that has no bound is from having one. */
-static double overload_of(const chl_verdict *verdict, int end) {
+static double overload_of(const chl_system_verdict *verdict, int end) {
     const chl_system *system = &verdict->systems[verdict->ends[end].scenario];
     const chl_step_bound *bounds = verdict->bounds[verdict->ends[end].scenario].steps;
     const int pipeline = chl_system_pipeline_of(system, end);
@@ -93,7 +93,7 @@ static double overload_of(const chl_verdict *verdict, int end) {
     return excess;
 }
 
-static bool lacks_bound(const chl_verdict *verdict, int end) {
+static bool lacks_bound(const chl_system_verdict *verdict, int end) {
     return isinf(verdict->ends[end].bound_s) || verdict->ends[end].lossy_link >= 0;
 }
 
@@ -136,7 +136,7 @@ static void count_resources(const chl_system *system, chl_score *score) {
 }
 
 static void give_score(const chl_planner *self, const chl_plan_trial *trial, chl_score *score) {
-    const chl_verdict *verdict = &trial->verdict;
+    const chl_system_verdict *verdict = &trial->verdict;
     const chl_system *system = verdict->systems;
     for (int i = 0; i < system->step_count; i++) {
         if (!chl_plan_cares_for(system, i))
@@ -144,7 +144,9 @@ static void give_score(const chl_planner *self, const chl_plan_trial *trial, chl
         score->distance += distance_of(self, trial, i);
         score->use = fmax(score->use, use_of(verdict, i));
     }
-    score->distance += 0.5 * fmax(self->bounded - chl_plan_count_bounded(verdict), 0);
+    score->lost = (int)chl_max(self->bounded - chl_plan_count_bounded(verdict), 0) +
+                  chl_verdict_count_unwatched(verdict);
+    score->distance += 0.5 * score->lost;
     score->grade = !verdict->meets       ? CHL_GRADE_MISSES
                    : score->distance > 0 ? CHL_GRADE_TIGHT
                                          : CHL_GRADE_GOOD;
@@ -167,7 +169,7 @@ static chl_status analyse_deep(chl_plan_trial *trial, chl_error *error) {
 }
 
 /* The same holds here, and stated costs grow like measured ones. */
-static chl_status stretch_gpu(chl_verdict *verdict, double stretch, chl_error *error) {
+static chl_status stretch_gpu(chl_system_verdict *verdict, double stretch, chl_error *error) {
     chl_system *system = chl_alloc(1, sizeof *system, error);
     if (!system)
         return CHL_FAILED;

@@ -166,6 +166,27 @@ static void write_crossings(FILE *out, const json_t *crossings) {
     fputs("</table>\n", out);
 }
 
+static void write_monitors(FILE *out, const json_t *monitors) {
+    size_t i;
+    const json_t *monitor;
+    if (!json_array_size(monitors))
+        return;
+    fputs("<h2>Monitors</h2>\n<table><tr><th>pipeline<th>monitor<th>every<th>rate"
+          "<th>detection within\n",
+          out);
+    json_array_foreach(monitors, i, monitor) {
+        fputs("<tr><td>", out);
+        chl_html_member(out, monitor, "pipeline");
+        fputs("<td>", out);
+        chl_html_member(out, monitor, "stage");
+        number_cell(out, chl_json_number(monitor, "every"), 0, "");
+        number_cell(out, chl_json_number(monitor, "rate_hz"), 2, " Hz");
+        time_cell(out, monitor, "detection_s");
+        fputc('\n', out);
+    }
+    fputs("</table>\n", out);
+}
+
 static void write_list(FILE *out, const json_t *sentences) {
     size_t i;
     const json_t *sentence;
@@ -213,6 +234,7 @@ static void write_page(FILE *out, const json_t *result) {
               : "<h1 class=no>A deadline can be missed</h1>\n",
           out);
     write_summary(out, pipelines);
+    write_monitors(out, json_object_get(result, "monitors"));
     fputs("<h2>Assumptions</h2>\n<ul>\n", out);
     write_list(out, json_object_get(result, "assumptions"));
     write_list(out, json_object_get(origin, "caveats"));

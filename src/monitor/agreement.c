@@ -143,7 +143,8 @@ static chl_status plan_agreement(const void *configured, const chl_port *in, voi
     plan *self = planned;
     *self = (plan){*(const config *)configured, {in[TRACKS], in[SIGHTINGS]}};
     if (self->config.min_range_m >= self->config.max_range_m)
-        return chl_fail(error, CHL_INVALID, "expected min_range_m below max_range_m, found %g and %g",
+        return chl_fail(error, CHL_INVALID,
+                        "expected min_range_m below max_range_m, found %g and %g",
                         self->config.min_range_m, self->config.max_range_m);
     chl_monitor_plan(&self->config.monitor, in, 0, layout);
     layout->monitor.lag_s += self->config.max_age_s;

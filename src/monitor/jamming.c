@@ -48,8 +48,7 @@ static chl_status plan_jamming(const void *configured, const chl_port *in, void 
     *self = (plan){*(const config *)configured, .port = *in};
     chl_port part = *in;
     chl_set_rows(part.fields, chl_part_rows(in));
-    CHL_TRY(
-        chl_plan_burst_watch(self->config.threshold_db, &part, &self->blanking, layout, error));
+    CHL_TRY(chl_plan_burst_watch(self->config.threshold_db, &part, &self->blanking, layout, error));
     if (self->blanking.group < 2)
         return chl_fail(error, CHL_INVALID,
                         "it compares a frame's pulses or loops, so it needs 2 or more, found 1");

@@ -23,10 +23,8 @@ typedef struct chl_monitor_config {
      .min = 1,                                                                                     \
      .max = 1e6},                                                                                  \
         {CHL_OPTION(chl_monitor_config, lag_s, REAL),                                              \
-         "how long a sensor's fault can take to show in its input, for the timing analysis",       \
-         "s",                                                                                      \
-         .fallback = "0",                                                                          \
-         .max = 1e6},                                                                              \
+         "how long a sensor's fault can take to show in its input, for the timing analysis", "s",  \
+         .fallback = "0", .max = 1e6},                                                             \
     {                                                                                              \
         CHL_OPTION(chl_monitor_config, max_every, INTEGER),                                        \
             "the most that `every`, or timing plan, may thin it", "N", .fallback = "10", .min = 1, \

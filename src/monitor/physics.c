@@ -73,13 +73,14 @@ static double norm(const double vector[static 3]) {
 
 static memory memory_of(const chl_track *track) {
     const bool placed = !isnan(track->x_m);
-    return (memory){track->track,
-                    {placed ? track->x_m : track->range_m, or_zero(track->y_m), or_zero(track->z_m)},
-                    {placed ? track->vx_m_per_s : track->velocity_m_per_s,
-                     or_zero(track->vy_m_per_s), or_zero(track->vz_m_per_s)},
-                    or_zero(track->position_error_m),
-                    track->range_m,
-                    .radial_m_per_s = track->velocity_m_per_s};
+    return (memory){
+        track->track,
+        {placed ? track->x_m : track->range_m, or_zero(track->y_m), or_zero(track->z_m)},
+        {placed ? track->vx_m_per_s : track->velocity_m_per_s, or_zero(track->vy_m_per_s),
+         or_zero(track->vz_m_per_s)},
+        or_zero(track->position_error_m),
+        track->range_m,
+        .radial_m_per_s = track->velocity_m_per_s};
 }
 
 static void find_crowded(memory *tracks, int64_t length, double apart_m) {

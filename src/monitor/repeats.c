@@ -1,4 +1,5 @@
-/* The repeats monitor. A real sensor has noise, so a frame that has come before is not a new one. */
+/* The repeats monitor. A real sensor has noise, so a frame that has come before is not a new one.
+ */
 #include "core/memory.h"
 #include "monitor/monitor.h"
 #include "monitor/stages.h"
@@ -57,7 +58,7 @@ static inline void add_block(hash *self, const char *bytes, size_t count) {
 /* Leaves out rows' padding, and the unused end of a list. */
 static hash hash_of(const chl_frame *part) {
     const chl_array *samples = &part->fields[CHL_FIELD_SAMPLES];
-    hash made = {0};
+    hash made = {.lanes = {1, 2, 3, 4}}; /* 0 would stay 0, and hide where in zeros a word is */
     for (int64_t row = 0; row < samples->rows; row++) {
         const char *bytes = chl_array_row(samples, row);
         size_t left = chl_array_used_row_bytes(samples);

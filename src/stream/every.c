@@ -5,7 +5,8 @@
 
 #include <inttypes.h>
 
-/* Why it cannot go without frames, or NULL. A stage after a reframer can do without whole blocks. */
+/* Why it cannot go without frames, or NULL. A stage after a reframer can do without whole blocks.
+ */
 static const char *need_of_all(const chl_step *step) {
     if (step->kind == CHL_STEP_SOURCE)
         return "is a source, whose period_s sets its rate";

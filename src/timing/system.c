@@ -103,8 +103,11 @@ static double needed_depth(const chl_net *net, const chl_system_link *link) {
         return 1;
     const double from_s = link->coupling == CHL_COUPLING_BLOCK ? maker->earliest_s : 0;
     const double maker_s = chl_system_is_wire(net->system, link) ? maker->period_s : 0;
-    /* Frames keep coming while the host has stopped their reader. */
-    const double held_s = reader->finish_s + net->system->machine.stall_s - from_s;
+    /* Frames keep coming while the host has stopped their reader. A producer that blocks wants room
+     * for its very next one, even if the reader leaves that out. */
+    const bool thinned = link->coupling == CHL_COUPLING_BLOCK && reader->every > maker->every;
+    const double held_s = reader->finish_s + net->system->machine.stall_s - from_s +
+                          (thinned ? reader->period_s - maker->period_s : 0);
     return isinf(held_s)
                ? INFINITY
                : floor(held_s / fmax(reader->period_s, maker_s)) + 1 + net->steps[link->to].later;

@@ -105,6 +105,7 @@ typedef struct chl_system_step {
     int batch;       /* how many of the source's frames each of its inputs holds */
     int criticality;
     int replicas;    /* if over 1, it takes one frame in so many */
+    int every;       /* the same, for another reason: those whose number is a multiple of this */
     double bytes;    /* of each frame that it receives */
     double period_s; /* of the frames that it makes, or a sink takes; 0 for as fast as it can */
     /* How late a source can be with a frame; or how long a reframer's block can wait for the rest
@@ -113,12 +114,18 @@ typedef struct chl_system_step {
     double deadline_s; /* 0 for none */
     double budget_s;   /* the same */
     double stated_s;   /* the worst case that the file states, or 0 */
+    int checks;        /* over 0 in a monitor: how many it takes to find a fault, */
+    double lag_s;      /* after this long for the fault to reach it */
     chl_step_cost cost;
 } chl_system_step;
 
+static inline int chl_system_step_every(const chl_system_step *step) {
+    return step->every > 1 ? step->every : 1;
+}
+
 /* The time from one of its own frames to the next. */
 static inline double chl_system_step_period_s(const chl_system_step *step) {
-    return step->replicas > 1 ? step->replicas * step->period_s : step->period_s;
+    return (step->replicas > 1 ? step->replicas : chl_system_step_every(step)) * step->period_s;
 }
 
 /* Whether it is a copy in several pieces, which starts once its frame is complete, and keeps its

@@ -47,15 +47,19 @@ static bool is_miswired(const chl_system *system, int index, int driving) {
 
 static chl_status check_step(const chl_system *system, int index, chl_error *error) {
     const chl_system_step *step = &system->steps[index];
-    const double times_s[] = {step->period_s,    step->jitter_s,   step->deadline_s,
-                              step->cost.host_s, step->cost.gpu_s, step->cost.serial_s,
-                              step->cost.piece_s};
+    const double times_s[] = {step->period_s,     step->jitter_s,   step->deadline_s,
+                              step->cost.host_s,  step->cost.gpu_s, step->cost.serial_s,
+                              step->cost.piece_s, step->lag_s};
+    const int every = chl_system_step_every(step);
+    bool thinned_alike = every == 1 || (step->role != CHL_ROLE_SOURCE &&
+                                        step->role != CHL_ROLE_REFRAME && step->replicas <= 1);
     int driving = 0, before = -1;
     for (const chl_system_link *link = system->links; link < system->links + system->link_count;
          link++)
         if (link->to == index && link->coupling <= CHL_COUPLING_DROP) {
             driving++;
             before = link->from;
+            thinned_alike &= every % chl_system_step_every(&system->steps[before]) == 0;
         }
     const char *fault = NULL;
     if (!within(step->group, 0, system->group_count - 1) ||
@@ -71,6 +75,8 @@ static chl_status check_step(const chl_system *system, int index, chl_error *err
              (driving != 1 || !step->on_gpu || !system->steps[before].on_gpu ||
               step->role != CHL_ROLE_COMPUTE || system->steps[before].role != CHL_ROLE_COMPUTE))
         fault = "can follow only one other stage, on the GPU";
+    else if (!thinned_alike)
+        fault = "cannot be thinned, or takes frames that its input lacks";
     else if (is_miswired(system, index, driving))
         fault = "does not fit the wires between ranks";
     else if (step->on_gpu && step->in_flight < 1)

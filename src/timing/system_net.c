@@ -57,6 +57,7 @@ int chl_net_add_node(chl_net *net, const chl_net_node *like, int pool, double wa
                      double cost_s) {
     chl_net_node *node = &net->nodes[net->node_count];
     *node = *like;
+    node->every = (int)chl_max(like->every, 1);
     node->pool = pool;
     node->wake_s = wake_s;
     node->cost_s = node->alone_s = node->running_s = node->load_s = cost_s;
@@ -211,7 +212,10 @@ static void pair(chl_net *net, int a, int b) {
 static void add_step(chl_net *net, int index) {
     const chl_system *system = net->system;
     const chl_system_step *step = step_of(net, index);
-    chl_net_node like = {.step = index, .clock = -1, .period_s = chl_system_step_period_s(step)};
+    chl_net_node like = {.step = index,
+                         .clock = -1,
+                         .every = chl_system_step_every(step),
+                         .period_s = chl_system_step_period_s(step)};
     int before = 0;
     for (const chl_system_link *link = system->links; link < system->links + system->link_count;
          link++) {
@@ -220,10 +224,11 @@ static void add_step(chl_net *net, int index) {
         const chl_net_node *given = &net->nodes[net->steps[before = link->from].gives];
         if (step->role == CHL_ROLE_REFRAME)
             like.period_s = given->period_s;
-        like.clock =
-            given->period_s == like.period_s && (like.clock < 0 || like.clock == given->clock)
-                ? given->clock
-                : net->clock_count++;
+        const bool in_step = like.every > 1 ? step_of(net, before)->period_s == step->period_s &&
+                                                  step_of(net, before)->replicas <= 1
+                                            : given->period_s == like.period_s;
+        like.clock = in_step && (like.clock < 0 || like.clock == given->clock) ? given->clock
+                                                                               : net->clock_count++;
     }
     chl_net_step *made = &net->steps[index];
     if (step->follows) {
@@ -263,7 +268,7 @@ static void feed(chl_net *net, const chl_system_link *link, const chl_net_lane *
 
 /* A producer starts only when its frame has room. A reframer takes that room with a block's first
  * row, which may come with the last of the block before. */
-static void hold_back(chl_net *net, int step, int until_node, int depth) {
+static void hold_back(chl_net *net, int step, int until_node, double depth) {
     const chl_net_step *producer = &net->steps[step];
     const double period_s = net->nodes[producer->out.host].period_s;
     chl_net_add_arc(net, until_node, producer->out.host, CHL_TIE_EARLIER, -depth * period_s);
@@ -281,8 +286,11 @@ static void add_link(chl_net *net, const chl_system_link *link) {
         feed(net, link, &to->in, 0);
     if (drives(link) && consumer->role == CHL_ROLE_REFRAME)
         feed(net, link, &to->out, consumer->jitter_s);
+    /* It needs room even for a frame that is left out, but those on the link are further apart. */
+    const double apart = (double)chl_system_step_every(consumer) / chl_system_step_every(producer);
     if (link->coupling == CHL_COUPLING_BLOCK)
-        hold_back(net, link->from, to->frees, (int)chl_max(link->depth - to->later, 1));
+        hold_back(net, link->from, to->frees,
+                  1 + apart * (double)chl_max(link->depth - to->later - 1, 0));
     if (link->coupling == CHL_COUPLING_BLOCK && producer->on_gpu)
         hold_back(net, link->from, from->out.watch, link->depth);
     const double round_s = producer->period_s == consumer->period_s ? consumer->period_s : 0;

@@ -19,6 +19,8 @@
 
 #include "timing/system.h"
 
+#include <math.h>
+
 /* A reframer on a GPU has six. */
 enum { CHL_NET_MAX_NODES = 6 * CHL_SYSTEM_MAX_STEPS, CHL_NET_WORDS = CHL_NET_MAX_NODES / 64 };
 
@@ -59,10 +61,11 @@ typedef struct chl_net_node {
     int step, pool;
     int helpers; /* the pool that shares its loops, or -1 */
     int sender;  /* of a transfer: the courier at the far end, whose link it takes too; or -1 */
-    int clock;   /* nodes of one clock number their frames alike */
+    int clock;   /* nodes of one clock number their frames alike, */
+    int every;   /* though each has only those whose number is a multiple of this */
     int sibling; /* a reframer's other node, whose firings take turns with its own; or -1 */
     int rank;
-    double period_s;
+    double period_s;   /* of the frames that it has */
     double earliest_s; /* that it can start: negative in a source, which works ahead */
     double release_s;  /* before which it may not be able to */
     double wake_s;     /* that starting takes, when something outside its pool makes it ready */
@@ -156,13 +159,15 @@ void chl_net_find_rivals(chl_net *net);
 /* How many threads of rivals must be running before one of a node's has to wait for a core. */
 int chl_net_crowd(const chl_net *net, const chl_net_node *node);
 
-/* Frames are numbered from that of the node in question. */
+/* Frames are numbered from that of the node in question. Of the numbers from `first` to `last`, one
+ * in `every` is a frame, in any phase. */
 typedef struct chl_net_frames {
     double first, last;
+    int every;
 } chl_net_frames;
 
 static inline double chl_net_count(chl_net_frames frames) {
-    return frames.last < frames.first ? 0 : frames.last - frames.first + 1;
+    return frames.last < frames.first ? 0 : ceil((frames.last - frames.first + 1) / frames.every);
 }
 
 /* Those of `rival` that can be at work between two times of `node`'s frame 0. Unless the two have

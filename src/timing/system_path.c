@@ -35,8 +35,10 @@ static double count_frames(const chl_net_node *node, const chl_net_node *rival, 
     const chl_net_frames active = chl_net_active(node, rival, 0, until_s);
     if (rival->clock != node->clock)
         return chl_net_count(active);
-    return (can.earlier ? chl_larger(-active.first, 0) : 0) + can.same +
-           (can.later ? chl_larger(active.last, 0) : 0);
+    const chl_net_frames earlier = {active.first, -1, active.every};
+    const chl_net_frames later = {1, active.last, active.every};
+    return (can.earlier ? chl_net_count(earlier) : 0) + can.same +
+           (can.later ? chl_net_count(later) : 0);
 }
 
 /* The pool whose servers a rival takes from others. */

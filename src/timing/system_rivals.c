@@ -146,16 +146,16 @@ int chl_net_crowd(const chl_net *net, const chl_net_node *node) {
 chl_net_frames chl_net_active(const chl_net_node *node, const chl_net_node *rival, double from_s,
                               double to_s) {
     if (isinf(rival->finish_s))
-        return (chl_net_frames){-INFINITY, INFINITY};
-    const double period_s = rival->period_s;
+        return (chl_net_frames){-INFINITY, INFINITY, 1};
     if (rival->clock != node->clock) {
         /* To do all its work within the window, the first must be that far from its finish. */
         const double span_s = rival->finish_s - rival->earliest_s;
         const double slack_s = rival->helpers < 0 ? chl_larger(span_s - rival->cost_s, 0) : span_s;
-        return (chl_net_frames){0, floor((to_s - from_s + slack_s) / period_s)};
+        return (chl_net_frames){0, floor((to_s - from_s + slack_s) / rival->period_s), 1};
     }
+    const double period_s = rival->period_s / rival->every;
     return (chl_net_frames){floor((from_s - rival->finish_s) / period_s) + 1,
-                            floor((to_s - rival->earliest_s) / period_s)};
+                            floor((to_s - rival->earliest_s) / period_s), rival->every};
 }
 
 chl_net_frames chl_net_meetings(const chl_net *net, int node, int rival, double frames,
@@ -165,7 +165,7 @@ chl_net_frames chl_net_meetings(const chl_net *net, int node, int rival, double 
     if (chl_net_has(&self->ancestors, rival))
         active.first = chl_larger(active.first, 1);
     if (chl_net_has(&self->descendants, rival))
-        active.last = fmin(active.last, frames - 2);
+        active.last = fmin(active.last, (frames - 1) * self->every - 1);
     return active;
 }
 

@@ -10,8 +10,10 @@
 static int add_errand(chl_net *net, int step, int with, double cost_s) {
     const chl_machine *machine = &net->system->machine;
     const int pool = net->system->steps[step].group;
-    const chl_net_node like = {
-        .step = step, .clock = net->nodes[with].clock, .period_s = net->nodes[with].period_s};
+    const chl_net_node like = {.step = step,
+                               .clock = net->nodes[with].clock,
+                               .every = net->nodes[with].every,
+                               .period_s = net->nodes[with].period_s};
     return chl_net_add_node(net, &like, pool,
                             net->pools[pool].spin ? machine->spin_s : machine->wake_s,
                             cost_s + machine->handoff_s);
@@ -22,6 +24,7 @@ static void set_period(chl_net *net, int node, double period_s) {
     if (net->nodes[node].period_s == period_s)
         return;
     net->nodes[node].period_s = period_s;
+    net->nodes[node].every = 1;
     net->nodes[node].clock = net->clock_count++;
 }
 
@@ -50,8 +53,10 @@ void chl_net_add_receive(chl_net *net, int index) {
     net->steps[index] = (chl_net_step){lane, lane, last, last, 0};
 }
 
+/* A node that is thinned may not have the same frame at all. */
 static void await(chl_net *net, int from, int to, int frames) {
-    chl_net_add_arc(net, from, to, frames ? CHL_TIE_EARLIER : CHL_TIE_FRAME,
+    const bool earlier = frames || net->nodes[from].every > net->nodes[to].every;
+    chl_net_add_arc(net, from, to, earlier ? CHL_TIE_EARLIER : CHL_TIE_FRAME,
                     -frames * net->nodes[to].period_s);
 }
 

@@ -73,7 +73,7 @@ static int find_lossy_link(const chl_system *system, const chl_system_bounds *bo
     return -1;
 }
 
-static void conclude(chl_verdict *verdict) {
+static void conclude(chl_system_verdict *verdict) {
     const chl_system *system = verdict->systems;
     bool any = false, bounded = true;
     verdict->meets = true;
@@ -91,7 +91,7 @@ static void conclude(chl_verdict *verdict) {
     verdict->meets &= any || bounded;
 }
 
-chl_status chl_verdict_reach(const chl_system *measured, double margin, chl_verdict *verdict,
+chl_status chl_verdict_reach(const chl_system *measured, double margin, chl_system_verdict *verdict,
                              chl_error *error) {
     chl_system *worst = &verdict->systems[CHL_AT_WORST];
     chl_system *within = &verdict->systems[CHL_WITHIN_BUDGETS];
@@ -113,20 +113,45 @@ chl_status chl_verdict_reach(const chl_system *measured, double margin, chl_verd
         const chl_scenario scenario =
             differs && !worst->steps[i].criticality ? CHL_WITHIN_BUDGETS : CHL_AT_WORST;
         const chl_system_bounds *bounds = &verdict->bounds[scenario];
-        verdict->ends[i] =
-            (chl_end_verdict){scenario, bounds->steps[i].latency_s,
-                              worst->steps[i].timed ? find_lossy_link(worst, bounds, i) : -1, true};
+        verdict->ends[i] = (chl_end_verdict){scenario, bounds->steps[i].latency_s,
+                                             worst->steps[i].timed || worst->steps[i].checks
+                                                 ? find_lossy_link(worst, bounds, i)
+                                                 : -1,
+                                             true};
     }
     conclude(verdict);
     return CHL_OK;
 }
 
-void chl_verdict_admit_latency(chl_verdict *verdict, int end, double latency_s) {
+void chl_verdict_admit_latency(chl_system_verdict *verdict, int end, double latency_s) {
     verdict->ends[end].bound_s = fmax(verdict->ends[end].bound_s, latency_s);
     conclude(verdict);
 }
 
-static bool is_worse(const chl_verdict *verdict, int a, int b) {
+/* A fault may start just after the first sample of a frame that is taken. The next such frame
+ * starts `every` periods later, and lasts one. A batch's filling is part of that one. */
+chl_detection chl_verdict_detection(const chl_system_verdict *verdict, int monitor) {
+    const chl_end_verdict *end = &verdict->ends[monitor];
+    const chl_system_step *step = &verdict->systems->steps[monitor];
+    const double apart_s = chl_system_step_period_s(step);
+    const double filling_s = step->period_s * (step->batch - 1) / step->batch;
+    chl_detection made = {step->lag_s, apart_s + step->period_s, (step->checks - 1) * apart_s,
+                          end->bound_s - filling_s, INFINITY};
+    if (apart_s > 0 && end->lossy_link < 0)
+        made.all_s = made.lag_s + made.phase_s + made.checks_s + made.response_s;
+    return made;
+}
+
+int chl_verdict_count_unwatched(const chl_system_verdict *verdict) {
+    const chl_system *system = verdict->systems;
+    int count = 0;
+    for (int i = 0; i < system->step_count; i++)
+        count += system->steps[i].checks && system->steps[i].period_s > 0 &&
+                 isinf(chl_verdict_detection(verdict, i).all_s);
+    return count;
+}
+
+static bool is_worse(const chl_system_verdict *verdict, int a, int b) {
     const double deadline_a_s = verdict->systems->steps[a].deadline_s;
     const double deadline_b_s = verdict->systems->steps[b].deadline_s;
     if (verdict->ends[a].meets != verdict->ends[b].meets)
@@ -136,7 +161,7 @@ static bool is_worse(const chl_verdict *verdict, int a, int b) {
     return verdict->ends[a].bound_s - deadline_a_s > verdict->ends[b].bound_s - deadline_b_s;
 }
 
-int chl_verdict_worst_end(const chl_verdict *verdict, int pipeline) {
+int chl_verdict_worst_end(const chl_system_verdict *verdict, int pipeline) {
     const chl_system *system = verdict->systems;
     int worst = -1;
     for (int i = 0; i < system->step_count; i++)
@@ -219,7 +244,7 @@ static chl_status try_deeper_links(const chl_system *system, int end, const bool
     return status;
 }
 
-chl_status chl_verdict_find_cause(const chl_verdict *verdict, int end, chl_cause *cause,
+chl_status chl_verdict_find_cause(const chl_system_verdict *verdict, int end, chl_cause *cause,
                                   chl_error *error) {
     const chl_system *system = &verdict->systems[verdict->ends[end].scenario];
     const chl_system_bounds *bounds = &verdict->bounds[verdict->ends[end].scenario];

@@ -10,7 +10,7 @@
 
 typedef enum chl_scenario { CHL_WITHIN_BUDGETS, CHL_AT_WORST, CHL_SCENARIOS } chl_scenario;
 
-/* On a step where latency is taken. */
+/* On a step where latency is taken, or a monitor. */
 typedef struct chl_end_verdict {
     chl_scenario scenario;
     double bound_s; /* INFINITY if there is none */
@@ -19,23 +19,38 @@ typedef struct chl_end_verdict {
 } chl_end_verdict;
 
 /* It is too large for a stack. */
-typedef struct chl_verdict {
+typedef struct chl_system_verdict {
     chl_system systems[CHL_SCENARIOS]; /* with the costs that were analysed */
     chl_system_bounds bounds[CHL_SCENARIOS];
     chl_end_verdict ends[CHL_SYSTEM_MAX_STEPS];
     bool meets; /* every deadline; or if there is none, every paced end has a bound */
-} chl_verdict;
+} chl_system_verdict;
 
 /* Multiplies the measured times by `margin`, but for the host's stalls, and takes any stated cost
  * in their place. */
-chl_status chl_verdict_reach(const chl_system *measured, double margin, chl_verdict *verdict,
+chl_status chl_verdict_reach(const chl_system *measured, double margin, chl_system_verdict *verdict,
                              chl_error *error);
 
 /* Raises an end's bound to a latency that was seen there. */
-void chl_verdict_admit_latency(chl_verdict *verdict, int end, double latency_s);
+void chl_verdict_admit_latency(chl_system_verdict *verdict, int end, double latency_s);
 
 /* The end of a pipeline that has the least slack, or without deadlines the longest bound. */
-int chl_verdict_worst_end(const chl_verdict *verdict, int pipeline);
+int chl_verdict_worst_end(const chl_system_verdict *verdict, int pipeline);
+
+/* From the start of a fault to a monitor's verdict. It is INFINITY if the frames have no rate, no
+ * bound, or can be dropped on their way. */
+typedef struct chl_detection {
+    double lag_s;      /* until its input shows the fault */
+    double phase_s;    /* until it has a frame that is wholly from after that */
+    double checks_s;   /* from that frame to the last that it needs */
+    double response_s; /* from that one's last sample */
+    double all_s;
+} chl_detection;
+
+chl_detection chl_verdict_detection(const chl_system_verdict *verdict, int monitor);
+
+/* Monitors of paced frames that have no time to detection. */
+int chl_verdict_count_unwatched(const chl_system_verdict *verdict);
 
 typedef enum chl_cause_kind {
     CHL_CAUSE_NO_PERIOD,  /* of the source `step` */
@@ -53,7 +68,7 @@ typedef struct chl_cause {
 } chl_cause;
 
 /* Why an end has no bound. */
-chl_status chl_verdict_find_cause(const chl_verdict *verdict, int end, chl_cause *cause,
+chl_status chl_verdict_find_cause(const chl_system_verdict *verdict, int end, chl_cause *cause,
                                   chl_error *error);
 
 /* The workers' worth of work that a periodic step has, and all those of a group. */

@@ -178,6 +178,50 @@ void draw_system(uint64_t *seed) {
             time_loop(&model.steps[i], spare);
 }
 
+/* Returns whether the steps after it can follow. */
+static bool thin(int first, int every) {
+    model.steps[first].every = every;
+    for (int step = first; step < model.step_count; step++) {
+        chl_system_step *own = &model.steps[step];
+        for (const chl_system_link *at = model.links; at < model.links + model.link_count; at++) {
+            const int given = chl_system_step_every(&model.steps[at->from]);
+            const int had = chl_system_step_every(own);
+            if (at->to == step && at->coupling <= CHL_COUPLING_DROP)
+                own->every = had * given / (int)chl_gcd(had, given);
+        }
+        if (own->every > 1 && (own->role == CHL_ROLE_REFRAME || own->replicas > 1))
+            return false;
+    }
+    return true;
+}
+
+/* The simulation's exact feedback counts firings, so both its ends must have as many. */
+static bool can_be_played(void) {
+    for (const chl_system_link *at = model.links; at < model.links + model.link_count; at++)
+        if (at->coupling == CHL_COUPLING_EXACT && chl_system_step_every(&model.steps[at->from]) !=
+                                                      chl_system_step_every(&model.steps[at->to]))
+            return false;
+    return true;
+}
+
+/* A thinned stage may take longer than a period. */
+void draw_thinned(uint64_t *seed) {
+    bool fits;
+    do {
+        (one_in(seed, 50) ? draw_ranks : draw_system)(seed);
+        fits = true;
+        for (int count = draw(seed, 1, 3); count--;) {
+            const int index = draw(seed, 1, model.step_count - 1), every = draw(seed, 2, 4);
+            chl_system_step *step = &model.steps[index];
+            if (step->role != CHL_ROLE_COMPUTE || step->every > 1)
+                continue;
+            fits &= thin(index, every);
+            if (!step->on_gpu && !(step->cost.serial_s > 0))
+                step->cost.host_s *= draw(seed, 1, 2 * every);
+        }
+    } while (!fits || !can_be_played());
+}
+
 int add_courier(int rank) {
     chl_system_group *made = &model.groups[add_group(1)];
     made->process = rank;

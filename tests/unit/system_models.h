@@ -27,6 +27,9 @@ int add_carrier(int after, int courier, chl_role role, int depth);
 /* One pipeline over two or three ranks, perhaps with replicas. */
 void draw_ranks(uint64_t *seed);
 
+/* Either, in which some stages take only every Nth frame. */
+void draw_thinned(uint64_t *seed);
+
 /* One or two pipelines that play_system can play. */
 void draw_system(uint64_t *seed);
 

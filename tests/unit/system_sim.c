@@ -243,6 +243,10 @@ static void hand_on(sim *self, int index, const firing *now) {
         queue *line = &self->queues[i];
         if (link->from != index || !drives(link) || !now->full)
             continue;
+        if (now->made.sequence % chl_max(self->system->steps[link->to].every, 1)) {
+            line->held -= link->coupling == CHL_COUPLING_BLOCK;
+            continue;
+        }
         if (link->coupling == CHL_COUPLING_DROP && line->held == link->depth) {
             self->play.dropped[i] = true;
             continue;

@@ -68,9 +68,19 @@ static int first_alarm(const chl_operator *op, const char *words, scene *fill, i
 
 static chl_track *add_track(int number, double x_m, double y_m, double vx, double vy) {
     const double range_m = hypot(x_m, y_m);
-    tracks[counts[0]] = (chl_track){number, x_m, y_m, NAN, vx, vy, NAN, range_m,
-                                    (x_m * vx + y_m * vy) / range_m, atan2(y_m, x_m) * 180 / M_PI,
-                                    0.1, 20, .hits = 100};
+    tracks[counts[0]] = (chl_track){number,
+                                    x_m,
+                                    y_m,
+                                    NAN,
+                                    vx,
+                                    vy,
+                                    NAN,
+                                    range_m,
+                                    (x_m * vx + y_m * vy) / range_m,
+                                    atan2(y_m, x_m) * 180 / M_PI,
+                                    0.1,
+                                    20,
+                                    .hits = 100};
     return &tracks[counts[0]++];
 }
 

@@ -248,6 +248,22 @@ static void test_a_link_between_ranks_holds_a_frame_until_its_credit_is_back(voi
     assert_refused(chl_system_analyse(&model, &bounds, &last_error), "does not fit the wires");
 }
 
+static void test_a_thinned_stage_has_the_time_of_the_frames_that_it_leaves_out(void **state) {
+    (void)state;
+    start_model(4);
+    const int workers = add_group(2), radar = add_source(workers, 10);
+    const int quick = add_stage(radar, workers, 2), slow = add_stage(quick, workers, 25);
+    assert_true(isinf(bound(quick)));
+    model.steps[slow].every = 3;
+    assert_near(bound(slow), 2 + 25, 1e-6);
+    assert_near(bound(quick), 2, 1e-6);
+    assert_near(bounds.needed_depth[1], 2, 0);
+    model.links[1].depth = 1; /* then the frames between wait for room that they will not use */
+    assert_true(bound(quick) >= 27 - 10 + 2);
+    model.steps[quick].every = 2;
+    assert_refused(chl_system_analyse(&model, &bounds, &last_error), "that its input lacks");
+}
+
 static void test_contradictions_are_refused(void **state) {
     (void)state;
     start_model(1);
@@ -269,12 +285,12 @@ static void print_model(const system_play *play) {
                g->workers, g->pinned, g->spin, g->realtime, g->sms, g->gpu_priority);
     for (int i = 0; i < model.step_count; i++) {
         const chl_system_step *s = &model.steps[i];
-        printf(
-            "step %d: group %d role %d gpu %d own %d live %d rank %d period %g jitter %g cost %g "
-            "serial %g pieces %d x %g: bound %g, seen %d\n",
-            i, s->group, s->role, s->on_gpu, s->own_thread, s->live, s->rank, s->period_s,
-            s->jitter_s, s->cost.host_s, s->cost.serial_s, s->cost.pieces, s->cost.piece_s,
-            bounds.steps[i].finish_s, play->latest[i]);
+        printf("step %d: group %d role %d gpu %d own %d live %d rank %d every %d period %g jitter "
+               "%g cost %g "
+               "serial %g pieces %d x %g: bound %g, seen %d\n",
+               i, s->group, s->role, s->on_gpu, s->own_thread, s->live, s->rank, s->every,
+               s->period_s, s->jitter_s, s->cost.host_s, s->cost.serial_s, s->cost.pieces,
+               s->cost.piece_s, bounds.steps[i].finish_s, play->latest[i]);
     }
     for (const chl_system_link *l = model.links; l < model.links + model.link_count; l++)
         printf("%d -> %d: coupling %d, depth %d\n", l->from, l->to, l->coupling, l->depth);
@@ -294,9 +310,9 @@ static void hold_against_simulation(void (*draw_model)(uint64_t *), long usual) 
         if (isinf(bound(1)))
             continue;
         const system_play play = play_system(&model,
-                                             asked || run >= count      ? 1000
-                                             : draw_model == draw_ranks ? 250
-                                                                        : 100,
+                                             asked || run >= count       ? 1000
+                                             : draw_model != draw_system ? 250
+                                                                         : 100,
                                              trial % 2, seed);
         bool sound = true;
         for (int i = 0; i < model.step_count; i++) {
@@ -329,6 +345,11 @@ static void test_nor_is_any_over_ranks(void **state) {
     hold_against_simulation(draw_ranks, 150);
 }
 
+static void test_nor_with_thinned_stages(void **state) {
+    (void)state;
+    hold_against_simulation(draw_thinned, 1500);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_chain_takes_the_sum_of_its_parts),
@@ -348,9 +369,11 @@ int main(void) {
         cmocka_unit_test(test_a_block_needs_room_from_its_first_row),
         cmocka_unit_test(test_a_slow_branch_that_drops_holds_nothing_back),
         cmocka_unit_test(test_a_link_between_ranks_holds_a_frame_until_its_credit_is_back),
+        cmocka_unit_test(test_a_thinned_stage_has_the_time_of_the_frames_that_it_leaves_out),
         cmocka_unit_test(test_contradictions_are_refused),
         cmocka_unit_test(test_no_simulated_frame_is_later_than_its_bound),
         cmocka_unit_test(test_nor_is_any_over_ranks),
+        cmocka_unit_test(test_nor_with_thinned_stages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
