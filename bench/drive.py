@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-PIPELINE = Path(__file__).resolve().parents[1] / "examples" / "drive" / "pipeline.yaml"
+EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "drive"
 LEAST_SHARE = 0.8
 LONGEST_RUN_S = 10
 
@@ -38,18 +38,26 @@ FAULTS = [
 OVERLOADS = {"none": (0, 0, 0), "mild": (0.008, 0.04, 0.04), "severe": (0.008, 0.6, 0.6)}
 
 
-def run(args: argparse.Namespace, settings: list[str], *flags: str) -> Any:
-    sets = [word for setting in [*args.set, *settings] for word in ("--set", setting)]
-    line = [str(args.command), "run", str(PIPELINE), *sets, *flags, "--json"]
+def run_file(command: Path, name: str, settings: list[str], *flags: str) -> Any:
+    sets = [word for setting in settings for word in ("--set", setting)]
+    line = [str(command.resolve()), "run", str(EXAMPLE / name), *sets, *flags, "--json"]
     done = subprocess.run(line, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(done.stderr)
     return json.loads(done.stdout)
 
 
+def run(args: argparse.Namespace, settings: list[str], *flags: str) -> Any:
+    return run_file(args.command, "pipeline.yaml", [*args.set, *settings], *flags)
+
+
 def run_autopilot(args: argparse.Namespace, seed: int) -> Any:
-    settings = [f"world.seed={seed}", "world.autopilot=true", "world.sensors=false"]
-    return run(args, settings, "--unpaced")["results"]["world"]
+    """The world alone, with the same deadline, and without its outputs."""
+    settings = [setting for setting in args.set if setting.startswith("world.")]
+    settings += [f"world.seed={seed}", "world.sensors=false"]
+    for stage in ("film", "list"):
+        settings += [f"{stage}.type=discard", f"{stage}.output="]
+    return run_file(args.command, "world.pipeline.yaml", settings)["results"]["world"]
 
 
 def mishaps(world: Any) -> list[str]:

@@ -55,7 +55,6 @@ stages:
   # Driving
   fuse:
   control:
-  commands: {type: table, output: /dev/null, no_deadline: true}
 
   # The network's sightings
   network_load: {type: delay, criticality: 1, priority: -1, budget_s: 0.002}
@@ -68,6 +67,11 @@ stages:
   gauges: {criticality: 0, priority: -2}
   display: {type: discard, criticality: 0, priority: -2, no_deadline: true}
 
+  # Logs, which keep nothing until they are given another type and an output
+  camera_log: {type: discard, no_deadline: true}
+  radar_log: {type: discard, no_deadline: true}
+  commands: {type: discard, no_deadline: true}
+
 links:
   - world.camera -> camera -> lanes -> fuse.lane
   - world.scatterers -> echoes -> radar -> radar_load -> compress
@@ -77,6 +81,8 @@ links:
   - fuse -> control -> commands
   - lanes -> control.lane
   - {from: control, to: world, policy: feedback}
+  - camera -> camera_log
+  - radar -> radar_log
 
   - camera -> camera_repeats -> repeated.a
   - radar -> radar_repeats -> repeated.b

@@ -1,0 +1,87 @@
+# The stages of pipeline.yaml without the simulated world: pictures come from files, the radar's
+# samples from a recording, and commands go to standard output as JSON Lines. It has been tried only
+# on what the simulator recorded. docs/drive.md says what a real car must supply.
+#
+#     chirpline run real-car.pipeline.yaml --set camera.input=frames --set radar.input=run.sigmf-meta
+version: 1
+libraries: [drive]
+device: cpu
+deadline_s: 0.025
+threads: 2
+criticality: 2
+modes: paced
+
+stages:
+  # The camera's lane
+  camera: {type: pictures, input: frames}
+  lanes: {budget_s: 0.005}
+
+  # The radar's tracks
+  radar: {type: read, input: run.sigmf-meta}
+  compress: {window: hann, budget_s: 0.005}
+  doppler: {budget_s: 0.005}
+  cfar: {min_range_m: 0.1, max_range_m: 5, max_detections: 64, budget_s: 0.005}
+  angles: {budget_s: 0.005}
+  ego: {mount_m: [0.35, 0, 0], ego_max_speed_m_per_s: 4}
+  cluster: {cluster_range_m: 0.2, cluster_velocity_m_per_s: 0.5}
+  track:
+    max_tracks: 48
+    track_spacing_m: 0.25
+    vehicle_length_m: 0
+    budget_s: 0.005
+
+  # Monitors
+  camera_repeats: {type: repeats}
+  radar_repeats: {type: repeats}
+  jamming:
+  physics: {max_speed_m_per_s: 8, apart_m: 0.5}
+  agreement: {min_range_m: 0.4, max_range_m: 1.8, gate_m: 0.25}
+  repeated: {type: alarms}
+  alarms:
+
+  # Driving
+  fuse:
+  control:
+  commands: {type: table, output: "-"}
+
+  # The network's sightings
+  detector: {type: infer, model: sightings.onnx, criticality: 1, priority: -1, budget_s: 0.005}
+  sightings: {criticality: 1, priority: -1}
+
+  # The display, which the console shows
+  overlay: {criticality: 0, priority: -2}
+  gauges: {criticality: 0, priority: -2}
+  display: {type: discard, criticality: 0, priority: -2, no_deadline: true}
+
+links:
+  # These depths keep the camera within 3 frames of `fuse`, so an unpaced run drops no sighting.
+  - {from: camera, to: lanes, depth: 2}
+  - {from: lanes, to: fuse.lane, depth: 1}
+  - radar -> compress -> doppler -> cfar -> angles.points
+  - compress -> angles.profiles
+  - angles -> ego -> cluster -> track -> fuse.tracks
+  - fuse -> control -> commands
+  - lanes -> control.lane
+
+  - camera -> camera_repeats -> repeated.a
+  - radar -> radar_repeats -> repeated.b
+  - repeated -> alarms -> control.verdict
+  - radar -> jamming
+  - track -> physics
+  - track -> agreement.tracks
+  - {from: sightings, to: agreement.sightings, policy: latest, inherit: false}
+  - {from: jamming, to: alarms.b, policy: latest}
+  - {from: physics, to: alarms.c, policy: latest}
+  - {from: agreement, to: alarms.d, policy: latest}
+
+  # A branch that falls behind loses frames, and holds nothing up.
+  - {from: camera, to: detector, policy: drop}
+  - detector -> sightings
+  - {from: sightings, to: fuse.sightings, policy: latest, inherit: false}
+
+  - {from: camera, to: overlay.picture, policy: drop}
+  - overlay -> gauges -> display
+  - {from: lanes, to: overlay.lane, policy: latest}
+  - {from: sightings, to: overlay.sightings, policy: latest}
+  - {from: track, to: overlay.tracks, policy: latest}
+  - {from: control, to: gauges.command, policy: latest}
