@@ -65,7 +65,8 @@ def mishaps(world: Any) -> list[str]:
 
 
 def alarms(results: Any) -> list[str]:
-    return [f"alarm of {name}" for name, result in results.items() if "first_alarm_s" in result]
+    keys = {"first_alarm_s", "fault_s"}
+    return [f"alarm of {name}" for name, result in results.items() if keys & result.keys()]
 
 
 def score_seeds(args: argparse.Namespace) -> bool:

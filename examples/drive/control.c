@@ -16,13 +16,14 @@ enum { OBJECTS, LANE, VERDICT };
 #define LANE_SURPRISE_M 0.08
 #define LANE_CHECKED_M 0.5
 #define LANE_PATIENCE_S 0.15 /* for which the car drives on without a lane */
+#define LANE_LOST_S 0.5      /* after which that is a fault, and the stop is for good */
 
 #define STOPPING_M_PER_S2 3.0 /* a safe stop: 0.7 m from cruising, within the lane last seen */
 
 typedef struct driver {
     belief car;
     command_log log;
-    double lane_seen_s, fault_s;
+    double lane_seen_s, fault_s; /* NAN until it happens, so that no comparison holds */
     int64_t emergencies, frames_without_lane;
     bool emergency;
 } driver;
@@ -54,13 +55,15 @@ static void correct_lane(driver *self, const drive_lane *seen) {
 static void observe(driver *self, const chl_frame *in) {
     self->car = model_predict(self->car, &self->log, in[OBJECTS].time_s);
     const chl_verdict *verdict = chl_list_items(&in[VERDICT], 0);
-    if (chl_list_length(&in[VERDICT], 0) && verdict->alarm > 0 && isnan(self->fault_s))
+    const bool alarm = chl_list_length(&in[VERDICT], 0) && verdict->alarm > 0;
+    const bool lost = self->car.time_s - self->lane_seen_s > LANE_LOST_S;
+    if ((alarm || lost) && isnan(self->fault_s))
         self->fault_s = self->car.time_s;
     if (!isnan(self->fault_s))
         return;
     correct_speed(&self->car, in[OBJECTS].fields[CHL_FIELD_EGO].data);
     correct_lane(self, chl_list_items(&in[LANE], 0));
-    self->frames_without_lane += self->lane_seen_s < self->car.time_s;
+    self->frames_without_lane += self->lane_seen_s != self->car.time_s;
 }
 
 /* Objects count even during a safe stop: a false one can only shorten it. */
@@ -113,7 +116,7 @@ static chl_status plan(const void *config, const chl_port *in, void *planned, ch
 }
 
 static void reset(void *state) {
-    *(driver *)state = (driver){.lane_seen_s = -INFINITY, .fault_s = NAN};
+    *(driver *)state = (driver){.lane_seen_s = NAN, .fault_s = NAN};
 }
 
 static chl_status create(const void *planned, chl_context *context, void **state,

@@ -9,8 +9,9 @@
 #define TIME_GAP_S 0.7
 #define MOVING_M_PER_S 0.3 /* what is slower is stopped for, and not followed */
 
-#define WALKER_NEAR_M 0.5  /* to the lane's middle */
-#define WALKER_M_PER_S 1.3 /* at which to pass one who is that near */
+#define WALKER_NEAR_M 0.5   /* to the lane's middle */
+#define WALKER_M_PER_S 1.3  /* at which to pass one who is that near, */
+#define LEAVING_M_PER_S 0.2 /* unless they walk away faster than this */
 
 /* Pure pursuit: the rear axle takes the circle that leads to a point of the lane ahead. On a steady
  * bend that is the bend itself, and an offset dies away within about three times the distance to
@@ -57,7 +58,8 @@ double law_object_m_per_s2(const belief *car, const belief *seen, const drive_ob
                          (car->travelled_m - seen->travelled_m);
     if (object->in_path)
         return stay_behind(car, gap_m - STANDING_GAP_M, its_m_per_s);
-    if (object->kind == KIND_WALKER && fabs(object->left_m) < WALKER_NEAR_M)
+    const bool leaves = copysign(1, object->left_m) * object->left_m_per_s > LEAVING_M_PER_S;
+    if (object->kind == KIND_WALKER && fabs(object->left_m) < WALKER_NEAR_M && !leaves)
         return towards(car, speed_before(WALKER_M_PER_S, gap_m - STANDING_GAP_M));
     return CAR_MAX_ACCELERATION_M_PER_S2;
 }

@@ -1,8 +1,8 @@
 /* The `fuse` stage: the radar's tracks and the camera's sightings, as objects relative to the lane.
  *
  * The radar is enough by itself, since the network may be shed. The camera adds what kind of thing
- * a track is, a second opinion of its bearing, and what the radar has missed. It can only make the
- * car more cautious: nothing that it says takes a track out of the car's path. */
+ * a track is, so that a walker is heeded before they step into the lane; a second opinion of its
+ * bearing; and what the radar has missed. Nothing that it says takes a track out of the path. */
 #include "car.h"
 #include "stages.h"
 
@@ -20,9 +20,8 @@ enum { MAX_OBJECTS = 64 };
 #define PATH_M (LANE_WIDTH_M / 2)
 #define CLEAR_M 0.05
 
-#define CROSSING_M_PER_S 0.2 /* a track's sideways speed may be this much by noise alone */
-#define SETTLED_HITS 8       /* and anything, before it has had this many detections */
-#define FORESIGHT_S 0.6      /* for which a crossing thing is taken to keep its way */
+#define SETTLED_HITS 8  /* before so many detections, a track's sideways speed is noise */
+#define FORESIGHT_S 0.6 /* for which a walker is taken to keep their way */
 
 #define STALEST_S 0.11 /* of sightings that are still used */
 #define MATCH_M 0.15   /* between a sighting and its track, beyond their size and errors */
@@ -122,11 +121,12 @@ static bool match(const drive_lane *lane, const chl_sighting *seen, double age_s
     return true;
 }
 
-/* Whether the stretch that it is about to cross, or the place where it stays, meets the path. */
+/* Whether its place, or the stretch that a walker is about to cross, meets the path. Larger things
+ * get no foresight: their echoes wander along their sides, which looks like sideways motion. */
 static bool is_in_path(const drive_object *object, bool was) {
     const double path_m = PATH_M + (was ? CLEAR_M : 0);
-    const bool crosses = fabs(object->left_m_per_s) > CROSSING_M_PER_S;
-    const double later_m = object->left_m + (crosses ? object->left_m_per_s * FORESIGHT_S : 0);
+    const bool walks = object->kind == KIND_WALKER && object->track;
+    const double later_m = object->left_m + (walks ? object->left_m_per_s * FORESIGHT_S : 0);
     return fmin(object->left_m, later_m) < path_m && fmax(object->left_m, later_m) > -path_m;
 }
 

@@ -43,7 +43,7 @@ typedef struct drive_command {
     double steer_rad;             /* of the front wheels, to the left */
     double acceleration_m_per_s2; /* braking stops the car, and never reverses it */
     double emergency;             /* 1 while it brakes to avoid a collision */
-    double fault;                 /* 1 once it is stopping because a monitor gave an alarm */
+    double fault;                 /* 1 once it is stopping for good: an alarm, or no lane */
     double latency_s;             /* from the last sample of its frame until it was made */
 } drive_command;
 

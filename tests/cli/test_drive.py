@@ -87,7 +87,9 @@ def test_it_stops_in_its_lane_on_an_alarm_and_stays_there(chirpline, sensor):
 @long_drive
 def test_it_stops_in_its_lane_when_it_loses_sight_of_it(chirpline):
     settings = {"world.fault": "camera_blind", "world.fault_s": 2.5}
-    world = drive(chirpline, 0, 4.5, settings)["results"]["world"]
+    results = drive(chirpline, 0, 4.5, settings)["results"]
+    world = results["world"]
+    assert 2.5 < results["control"]["fault_s"] < 3.1
     assert is_unharmed(world)
     assert 2.5 < world["came_to_rest_s"] < 3.7
     assert world["final_speed_m_per_s"] == 0
