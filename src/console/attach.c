@@ -1,6 +1,7 @@
 /* Adds the console's taps to a copy of a pipeline's graph. */
 #include "console/state.h"
 #include "core/text.h"
+#include "stream/port.h"
 
 typedef struct tapped_graph {
     chl_graph graph; /* of these arrays */
@@ -36,6 +37,33 @@ static bool is_refined(const tapped_graph *self, int stage, int port, const chl_
     return false;
 }
 
+/* How many stages in a row have passed on a picture, from the output `*origin` that first had it.
+ */
+static int trace_picture(const chl_schedule *schedule, const chl_step *step, int port,
+                         const chl_port **origin) {
+    int count = 0;
+    for (*origin = &step->layout.out[port]; step->kind != CHL_STEP_SOURCE; count++) {
+        const chl_link *link = &schedule->links[step->inputs[0]];
+        if (!chl_port_has_pictures(chl_link_port(schedule, link)))
+            break;
+        *origin = chl_link_port(schedule, link);
+        step = &schedule->steps[link->edge.from];
+    }
+    return count;
+}
+
+/* A camera's pictures fan out to stages that only read them. The longest row is the one that draws.
+ */
+static bool is_side_picture(const chl_schedule *schedule, const chl_step *step, int port) {
+    const chl_port *own, *other;
+    const int length = trace_picture(schedule, step, port, &own);
+    for (const chl_step *at = schedule->steps; at < schedule->steps + schedule->step_count; at++)
+        if (at->stage.op && chl_port_has_pictures(at->layout.out) &&
+            trace_picture(schedule, at, 0, &other) > length && other == own)
+            return true;
+    return false;
+}
+
 static const char *source_of(const chl_schedule *schedule, const chl_step *step) {
     while (step->kind != CHL_STEP_SOURCE)
         step = &schedule->steps[schedule->links[step->inputs[0]].edge.from];
@@ -62,7 +90,9 @@ static void add_views(chl_console *console, tapped_graph *self, int stage) {
     const chl_step *step = step_of(self, stage);
     for (int port = 0; port < step->output_count && !step->layout.lent_buffers; port++) {
         const chl_view_kind *kind = chl_view_kind_for(&step->layout.out[port]);
-        if (!kind || is_refined(self, stage, port, kind) || !has_room(self))
+        if (!kind || is_refined(self, stage, port, kind) ||
+            (kind == &chl_picture_view && is_side_picture(self->schedule, step, port)) ||
+            !has_room(self))
             continue;
         chl_view *view = &console->views[console->view_count++];
         chl_view_init(view, kind);

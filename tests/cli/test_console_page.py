@@ -97,6 +97,20 @@ def test_the_example_is_shown_and_steered(chirpline, page):
         assert all(url.startswith(console.url) for url in page.requests)
 
 
+def test_the_driving_example_fits_the_first_screen(chirpline, page):
+    page.resize(1366, 768)
+    words = "--modes", "off", "--set", "world.duration_s=1000", "--set", "camera.fault=freeze"
+    words += "--set", "camera.from_s=0"
+    with served(chirpline, "run", ROOT / "examples/drive/pipeline.yaml", *words) as console:
+        page.open(console.url)
+        page.wait(lambda: "frame" in caption(page, "picture") and "track" in caption(page, "plan"))
+        page.wait(lambda: "camera_repeatsalarm at" in page.text("[data-panel=monitors]"))
+        assert "radar_repeatsclear" in page.text("[data-panel=monitors]")
+        assert panels(page).count("picture") == 1
+        for panel in "picture", "plan", "latency", "monitors":
+            assert page.of(f"[data-panel={panel}]", "getBoundingClientRect().bottom") < 768, panel
+
+
 def test_the_mode_is_shown_where_there_are_budgets(chirpline, page):
     stages = {"generate": {}, "scale": {"criticality": 1, "budget_s": 1e-9}, "discard": {}}
     with served(chirpline, "run", save(chirpline, stages, recover_s=1e6)) as console:

@@ -13,13 +13,17 @@ export function edgesOf({ stages, links }) {
   return links.map((link) => ({ from: stageOf(link.from), to: stageOf(link.to), link }));
 }
 
+/** Whether its frames start the next stage, which waits for them. @param {Edge} edge */
+export const drives = ({ link }) => link.policy === "block" || link.policy === "drop";
+
 /**
  * The longest path from each source has a lane to itself, and branches get the lanes next to it.
- * @param {import("./api.js").Run} run @returns {Map<string, Cell>} Lane by lane.
+ * @param {import("./api.js").Run} run @param {(edge: Edge) => boolean} [counts]
+ * @returns {Map<string, Cell>} Lane by lane.
  */
-export function layOut(run) {
+export function layOut(run, counts = ({ link }) => link.policy !== "feedback") {
   const names = Object.keys(run.stages);
-  const edges = edgesOf(run).filter(({ link }) => link.policy !== "feedback");
+  const edges = edgesOf(run).filter(counts);
   const layers = new Map(names.map((name) => [name, 0]));
   const remaining = new Map(layers); // stages on the longest path onwards
   for (let pass = 0; pass < names.length; pass++)

@@ -1,6 +1,6 @@
 // Each stage's latency, and that of each end of the graph, against the deadline.
 import { addPanel, duration, setText } from "./dom.js";
-import { edgesOf, layOut } from "./graph_layout.js";
+import { drives, edgesOf, layOut } from "./graph_layout.js";
 import { Plot, colour } from "./plot.js";
 
 /**
@@ -11,6 +11,8 @@ import { Plot, colour } from "./plot.js";
 
 const LEAST_ROW_HEIGHT = 13;
 const LABEL_LETTERS = 19;
+const MOST_ROWS = 20; // with more, the panel is wide, and has columns
+const LEAST_COLUMN_WIDTH = 320;
 
 /**
  * For each stage, the shortest deadline that its frames must meet, if any.
@@ -19,7 +21,7 @@ const LABEL_LETTERS = 19;
 export function deadlinesOf(run) {
   const names = Object.keys(run.stages);
   const deadlines = new Map(names.map((name) => [name, run.stages[name].deadline_s]));
-  const edges = edgesOf(run).filter(({ link }) => link.policy !== "feedback");
+  const edges = edgesOf(run).filter(drives);
   for (let pass = 0; pass < names.length; pass++)
     for (const { from, to } of edges) {
       const later = deadlines.get(to);
@@ -29,16 +31,18 @@ export function deadlinesOf(run) {
 }
 
 /**
- * Latency starts after a source, whose work comes before its frame is due.
+ * Latency starts after a source, whose work comes before its frame is due, unless it is in a loop.
  * @param {Run} run
  */
 function rowsOf(run) {
   const deadlines = deadlinesOf(run);
   /** @type {Row[]} */
   const rows = [];
-  for (const [name, { layer }] of layOut(run)) {
+  const fed = edgesOf(run).flatMap(({ to, link }) => (link.policy === "feedback" ? to : []));
+  for (const [name, { layer }] of layOut(run, drives)) {
     const { latency_s, end_to_end_s, deadline_s } = run.stages[name];
-    if (layer) rows.push({ label: name, times: latency_s, deadlineS: deadlines.get(name) });
+    if (layer || fed.includes(name))
+      rows.push({ label: name, times: latency_s, deadlineS: deadlines.get(name) });
     if (end_to_end_s)
       rows.push({ label: "end to end", times: end_to_end_s, deadlineS: deadline_s, whole: true });
   }
@@ -52,14 +56,29 @@ export class LatencyPanel {
   constructor() {
     const { box, caption } = addPanel("plots", "latency", "Latency");
     setText(caption, "median, 99% and worst since the start");
+    this.box = box;
     this.plot = new Plot(box, () => this.#draw());
   }
 
   /** @param {Run} run */
   update(run) {
     this.#rows = rowsOf(run);
-    this.plot.canvas.style.minHeight = `${this.#rows.length * LEAST_ROW_HEIGHT + 54}px`;
+    this.box.classList.toggle("wide", this.#rows.length > MOST_ROWS);
+    const longest = Math.max(...this.#columns().map((rows) => rows.length));
+    this.plot.canvas.style.minHeight = `${longest * LEAST_ROW_HEIGHT + 54}px`;
     this.#draw();
+  }
+
+  /** An end stays under its stage. */
+  #columns() {
+    const rows = this.#rows;
+    const room = Math.floor(this.plot.canvas.clientWidth / LEAST_COLUMN_WIDTH);
+    const length = rows.length > MOST_ROWS ? Math.max(room, 1) : 1;
+    const start = (/** @type {number} */ column) => {
+      const index = Math.ceil((column * rows.length) / length);
+      return column && rows[index]?.whole ? index + 1 : index;
+    };
+    return Array.from({ length }, (_, i) => rows.slice(start(i), start(i + 1)));
   }
 
   /** The axis is logarithmic, since stages differ by decades. */
@@ -104,10 +123,13 @@ export class LatencyPanel {
     }
   }
 
-  /** From the shortest on, leaving out any that would cover another. */
-  #labelDeadlines() {
+  /**
+   * From the shortest on, leaving out any that would cover another.
+   * @param {Row[]} rows
+   */
+  #labelDeadlines(rows) {
     const { plot } = this;
-    const deadlinesS = this.#rows.flatMap(({ deadlineS }) => deadlineS ?? []).sort((a, b) => a - b);
+    const deadlinesS = rows.flatMap(({ deadlineS }) => deadlineS ?? []).sort((a, b) => a - b);
     let takenTo = -Infinity;
     deadlinesS.forEach((deadlineS, i) => {
       const half = plot.pen.measureText(duration(deadlineS)).width / 2;
@@ -121,14 +143,20 @@ export class LatencyPanel {
 
   #draw() {
     const { plot } = this;
-    const rows = this.#rows;
-    const longest = Math.min(Math.max(10, ...rows.map(({ label }) => label.length)), LABEL_LETTERS);
-    plot.clear({ left: 12 + 5.8 * longest, top: 18, right: 56 });
-    this.#drawAxis();
-    const { left, top, width, height } = plot.area;
-    const pitch = height / rows.length;
-    rows.forEach((row, i) => this.#drawRow(row, top + (i + 0.5) * pitch, pitch));
-    plot.text("99%", left + width + 7, top - 8, "left");
-    this.#labelDeadlines();
+    const columns = this.#columns();
+    const letters = Math.max(10, ...this.#rows.map(({ label }) => label.length));
+    const [before, after] = [12 + 6.2 * Math.min(letters, LABEL_LETTERS), 56];
+    plot.clear({ left: 0, top: 18, right: 0 }, "panel");
+    const { top, height } = plot.area;
+    const each = plot.area.width / columns.length;
+    const pitch = height / Math.max(...columns.map((rows) => rows.length));
+    columns.forEach((rows, column) => {
+      const [left, width] = [column * each + before, Math.max(each - before - after, 1)];
+      plot.fill({ left, top, width, height });
+      this.#drawAxis();
+      rows.forEach((row, i) => this.#drawRow(row, top + (i + 0.5) * pitch, pitch));
+      plot.text("99%", left + width + 7, top - 8, "left");
+      this.#labelDeadlines(rows);
+    });
   }
 }

@@ -36,8 +36,11 @@ export class PicturePanel {
 
   draw() {
     const { plot } = this;
-    if (this.#frame === undefined) return plot.wait();
-    plot.clear({ left: 0, top: 4, right: 0, bottom: 0 });
+    const frame = this.#frame !== undefined && `frame ${count(this.#frame)}`;
+    const words = [this.views[0], frame, this.#shed && "shed"];
+    setText(this.panel.caption, words.filter(Boolean).join(" · "));
+    if (!frame) return plot.wait();
+    plot.clear({ left: 0, top: 4, right: 0, bottom: 0 }, "panel");
     const { top, width, height } = plot.area;
     const scale = Math.min(width / this.#pixels.width, height / this.#pixels.height);
     const [across, down] = [scale * this.#pixels.width, scale * this.#pixels.height];
@@ -45,7 +48,5 @@ export class PicturePanel {
     plot.pen.globalAlpha = this.#shed ? 0.35 : 1;
     plot.pen.drawImage(this.#pixels, (width - across) / 2, top + (height - down) / 2, across, down);
     plot.canvas.ariaLabel = `The picture of ${this.views[0]}`;
-    const state = this.#shed ? " · shed" : "";
-    setText(this.panel.caption, `${this.views[0]} · frame ${count(this.#frame)}${state}`);
   }
 }

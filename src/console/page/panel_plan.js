@@ -1,4 +1,5 @@
-// Points and tracks from above, in the fixed frame: x is up the screen, and y to the left.
+// Points and tracks from above, in the fixed frame: x is up the screen, and y to the left. Beside
+// a camera it is turned to the radar's own axes, so that the two look the same way.
 import { addPanel, counted, html, setText } from "./dom.js";
 import { Plot, colour, roundStep } from "./plot.js";
 import { paletteOf } from "./raster.js";
@@ -27,6 +28,7 @@ const TRAIL_S = 5;
 const TRAIL_PLACES = 100;
 const LEAD_S = 1; // an arrow ends where its track will be after this long
 const LABELLED_TRACKS = 16; // with more, labels are bare numbers, which may overlap
+const STILL_M_PER_S = 0.25; // and so is that of a track that is slower than this
 
 /** @param {number[]} place */
 const boxAround = ([x, y]) => ({ left: x - 4.5, top: y - 4.5, width: 9, height: 9 });
@@ -47,9 +49,15 @@ export class PlanPanel {
   #reachM = 1;
   #speed = 1; // at the ends of the colour bar
   #zoom = 1;
+  #turned;
+  #axes = AT_REST; // of the screen
 
-  /** @param {string[]} names Of a view of points, one of tracks, or both. */
-  constructor(names) {
+  /**
+   * @param {string[]} names Of a view of points, one of tracks, or both.
+   * @param {boolean} turned
+   */
+  constructor(names, turned) {
+    this.#turned = turned;
     this.views = names;
     this.panel = addPanel("plots", "plan", "Plan view");
     this.plot = new Plot(this.panel.box, () => this.draw());
@@ -91,7 +99,11 @@ export class PlanPanel {
    * @param {number} x @param {number} y
    */
   #at(x, y) {
-    return /** @type {[number, number]} */ ([this.plot.x(y), this.plot.y(x)]);
+    const { position_m, forward, left } = this.#axes;
+    const along = (/** @type {number[]} */ axis) =>
+      (x - position_m[0]) * axis[0] + (y - position_m[1]) * axis[1];
+    const { plot } = this;
+    return /** @type {[number, number]} */ ([plot.x(along(left)), plot.y(along(forward))]);
   }
 
   /**
@@ -183,8 +195,10 @@ export class PlanPanel {
     const tracks = [...this.#trails].map(([number, trail], i) => {
       const { x, y } = trail[trail.length - 1];
       const [vx, vy] = [items.vx_m_per_s[i] ?? 0, items.vy_m_per_s[i] ?? 0];
+      const speed = Math.hypot(vx, vy);
+      const bare = crowded || speed < STILL_M_PER_S;
       return {
-        label: crowded ? `#${number}` : `#${number}  ${Math.hypot(vx, vy).toFixed(1)} m/s`,
+        label: bare ? `#${number}` : `#${number}  ${speed.toFixed(1)} m/s`,
         stroke: TRACK_COLOURS[number % TRACK_COLOURS.length],
         trail: trail.map((place) => this.#at(place.x, place.y)),
         mark: this.#at(x, y),
@@ -212,9 +226,11 @@ export class PlanPanel {
     const reachM = this.#reachM / this.#zoom;
     const { width, height } = plot.area;
     const pixelM = reachM * Math.max(1.06 / height, 1.2 / width);
-    const [x, y] = [0, 1].map((i) => pose.position_m[i] + 0.49 * reachM * pose.forward[i]);
+    this.#axes = this.#turned ? pose : AT_REST;
+    const shown = this.#turned ? AT_REST : pose; // the radar, on the screen's axes
+    const [x, y] = [0, 1].map((i) => shown.position_m[i] + 0.49 * reachM * shown.forward[i]);
     const [across, up] = [(pixelM * width) / 2, (pixelM * height) / 2];
-    const moves = pose !== AT_REST;
+    const moves = shown !== AT_REST;
     plot.axes(
       { label: moves ? "y" : "y, left", unit: "m", from: y + across, to: y - across },
       { label: moves ? "x" : "x, forward", unit: "m", from: x - up, to: x + up },

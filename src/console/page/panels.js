@@ -27,14 +27,12 @@ function createPanels(views) {
     );
   const pointsFor = (/** @type {string} */ name) => named("points", name).slice(-1);
   const tracked = named("tracks").flatMap(pointsFor);
-  const maps = () => named("map").map((name) => new MapPanel(name, pointsFor(name)[0]));
-  const cameras = named("picture").map((name) => new PicturePanel(name));
+  const planOf = (/** @type {string[]} */ names) => new PlanPanel(names, !!named("picture").length);
   return [
-    ...cameras,
-    ...(cameras.length ? [] : maps()), // a camera goes beside the plan view
-    ...named("tracks").map((name) => new PlanPanel([...pointsFor(name), name])),
-    ...named("points").flatMap((name) => (tracked.includes(name) ? [] : new PlanPanel([name]))),
-    ...(cameras.length ? maps() : []),
+    ...named("picture").map((name) => new PicturePanel(name)),
+    ...named("map").map((name) => new MapPanel(name, pointsFor(name)[0])),
+    ...named("tracks").map((name) => planOf([...pointsFor(name), name])),
+    ...named("points").flatMap((name) => (tracked.includes(name) ? [] : planOf([name]))),
     ...named("strip").map((name) => new ScrollPanel(name, "strip")),
     ...named("spectrogram").map((name) => new ScrollPanel(name, "spectrogram")),
     ...(named("verdict").length ? [new MonitorsPanel(named("verdict"))] : []),

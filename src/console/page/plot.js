@@ -56,9 +56,9 @@ export class Plot {
 
   /**
    * Starts a picture.
-   * @param {Partial<typeof MARGINS>} [margins]
+   * @param {Partial<typeof MARGINS>} [margins] @param {string} [ground] A colour's name.
    */
-  clear(margins) {
+  clear(margins, ground) {
     const { left, top, right, bottom } = { ...MARGINS, ...margins };
     const { canvas, pen } = this;
     const { clientWidth: width, clientHeight: height } = canvas;
@@ -66,14 +66,18 @@ export class Plot {
     canvas.height = Math.round(height * devicePixelRatio);
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `11px ${getComputedStyle(canvas).fontFamily}`;
-    this.area = {
-      left,
-      top,
-      width: Math.max(width - left - right, 1),
-      height: Math.max(height - top - bottom, 1),
-    };
-    pen.fillStyle = colour("plot");
-    pen.fillRect(left, top, this.area.width, this.area.height);
+    const [across, down] = [Math.max(width - left - right, 1), Math.max(height - top - bottom, 1)];
+    this.fill({ left, top, width: across, height: down }, ground);
+  }
+
+  /**
+   * Makes this the area that is drawn in.
+   * @param {Area} area
+   */
+  fill(area, ground = "plot") {
+    this.area = area;
+    this.pen.fillStyle = colour(ground);
+    this.pen.fillRect(area.left, area.top, area.width, area.height);
   }
 
   /** Starts one that has nothing to show yet. */
