@@ -11,6 +11,7 @@ enum { TERMS = 4 }; /* offset, slope, curvature and its change */
 
 #define GATE 3.0             /* standard deviations */
 #define MIN_SUPPORT 8.0      /* marks, below which there is no lane */
+#define MIN_SHARE 0.15       /* and of all marks, since some lane fits a part of any noise */
 #define FULL_SUPPORT 40.0    /* marks, for a confidence of 1 */
 #define LAST_FRAME_BONUS 3.0 /* marks, by which another lane must beat the one being followed */
 
@@ -141,7 +142,7 @@ drive_lane lanes_fit(const lane_mark *marks, int count, const drive_lane *last) 
     for (int pass = 0; pass < 3; pass++)
         best = refit(marks, count, &best);
     most = support(marks, count, &best);
-    if (most < MIN_SUPPORT)
+    if (most < fmax(MIN_SUPPORT, MIN_SHARE * count))
         return (drive_lane){0};
     best.reach_m = reach_m(marks, count, &best);
     best.confidence = fmin(most / FULL_SUPPORT, 1);

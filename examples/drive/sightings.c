@@ -21,14 +21,15 @@ enum {
     PLANE_TOP,
     PLANE_RIGHT,
     PLANE_BOTTOM,
-    PLANE_FOOT,  /* likewise, the column of the ground under the middle of its near side */
-    PLANE_DEPTH, /* the logarithm of that point's metres along the camera's axis */
-    PLANE_WIDTH, /* of its width in metres */
-    PLANE_DOUBT, /* and of the mean error of PLANE_DEPTH */
+    PLANE_FOOT_U, /* likewise, the ground under the middle of its near side */
+    PLANE_FOOT_V,
+    PLANE_WIDTH, /* the logarithm of its width in metres */
+    PLANE_DOUBT, /* and of the mean error of PLANE_FOOT_V */
     PLANES
 };
 
-#define MAX_OVERLAP 0.4 /* of a box, which a more confident one may cover */
+#define MAX_OVERLAP 0.3 /* of a box, which a more confident one may cover */
+#define MAX_DOUBT 0.2   /* the error of a place, over its distance */
 
 typedef struct config {
     double min_confidence;
@@ -49,20 +50,21 @@ static double confidence_of(float logit) {
     return 1 / (1 + exp(-(double)logit));
 }
 
-/* False unless all the cell's numbers are finite, and its box has an area. */
+static double distance_m(const chl_sighting *seen) {
+    return hypot(hypot(seen->x_m, seen->y_m), CAMERA_HEIGHT_M);
+}
+
+/* False unless the cell gives a box, and a place that is worth having. */
 static bool decode_cell(const float *grid, int cell, chl_sighting *seen) {
     double said[PLANES];
     for (int plane = 0; plane < PLANES; plane++)
         said[plane] = grid[plane * CELLS + cell];
     const int row = cell / GRID_WIDTH, column = cell % GRID_WIDTH;
     const double u = (column + 0.5) * CELL_PIXELS, v = SKY_ROWS + (row + 0.5) * CELL_PIXELS;
-    const double depth_m = exp(said[PLANE_DEPTH]), foot = u + 4 * sinh(said[PLANE_FOOT]);
     int kind = 0;
     for (int other = 1; other < KINDS; other++)
         kind = said[PLANE_KIND + other] > said[PLANE_KIND + kind] ? other : kind;
     *seen = (chl_sighting){
-        .x_m = (depth_m - CAMERA_HEIGHT_M * sin(CAMERA_PITCH_RAD)) / cos(CAMERA_PITCH_RAD),
-        .y_m = depth_m * (CAMERA_WIDTH / 2.0 - foot) / CAMERA_FOCAL_PIXELS,
         .width_m = exp(said[PLANE_WIDTH]),
         .confidence = confidence_of(grid[PLANE_OBJECT * CELLS + cell]),
         .kind = kind,
@@ -71,11 +73,17 @@ static bool decode_cell(const float *grid, int cell, chl_sighting *seen) {
         .right = u + 4 * sinh(said[PLANE_RIGHT]),
         .bottom = v + 4 * sinh(said[PLANE_BOTTOM]),
     };
-    /* The errors are trained as Laplace's, whose deviation is root 2 times their mean size. */
-    seen->position_error_m = sqrt(2) * exp(said[PLANE_DOUBT]) * hypot(depth_m, seen->y_m);
+    const double foot_v = v + 4 * sinh(said[PLANE_FOOT_V]);
+    if (!camera_to_ground(u + 4 * sinh(said[PLANE_FOOT_U]), foot_v, &seen->x_m, &seen->y_m))
+        return false;
+    /* Errors are trained as Laplace's, whose deviation is root 2 times their mean size. Distance
+     * from the camera is in inverse proportion to the rows below the horizon. */
+    const double error_rows = sqrt(2) * exp(said[PLANE_DOUBT]) * 4 * cosh(said[PLANE_FOOT_V]);
+    const double horizon_v = CAMERA_HEIGHT / 2.0 - CAMERA_FOCAL_PIXELS * tan(CAMERA_PITCH_RAD);
+    seen->position_error_m = error_rows / (foot_v - horizon_v) * distance_m(seen);
     const double width = seen->right - seen->left, height = seen->bottom - seen->top;
-    return width > 0 && height > 0 &&
-           isfinite(width + height + seen->width_m + seen->position_error_m);
+    return width > 0 && height > 0 && isfinite(width + height + seen->width_m) &&
+           seen->position_error_m < MAX_DOUBT * distance_m(seen);
 }
 
 /* The share of the box of `a` that lies in that of `b`. */
