@@ -78,9 +78,12 @@ chl_status drive_expect_camera(const chl_port *in, const char *name, chl_error *
     DRIVE_TRY(drive_expect(in, name, CHL_CONTENT_PICTURE, error));
     const chl_array *pixels = &in->fields[CHL_FIELD_SAMPLES];
     if (pixels->channels != CAMERA_HEIGHT || pixels->columns != 3 * CAMERA_WIDTH)
-        return drive_refuse(error, "%s: expected pictures of %d x %d pixels, found %lld x %lld",
-                            name, CAMERA_WIDTH, CAMERA_HEIGHT, (long long)pixels->columns / 3,
-                            (long long)pixels->channels);
+        return drive_refuse(
+            error,
+            "%s: expected pictures of %d x %d pixels, found %lld x %lld; scale them, or "
+            "change the camera in car.h and train the network again",
+            name, CAMERA_WIDTH, CAMERA_HEIGHT, (long long)pixels->columns / 3,
+            (long long)pixels->channels);
     return CHL_OK;
 }
 
