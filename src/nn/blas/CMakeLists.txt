@@ -11,6 +11,7 @@ target_include_directories(chirpline_blas SYSTEM PRIVATE ${openblas_INCLUDE_DIRS
 find_library(CHIRPLINE_OPENBLAS_ARCHIVE libopenblas.a HINTS ${openblas_LIBRARY_DIRS})
 if(CHIRPLINE_OPENBLAS_ARCHIVE)
   target_sources(chirpline_blas PRIVATE private_copy.c)
+  target_compile_definitions(chirpline_blas PRIVATE CHL_BLAS_PRIVATE)
   target_link_libraries(chirpline_blas PRIVATE ${CHIRPLINE_OPENBLAS_ARCHIVE})
   target_link_options(chirpline_blas PRIVATE LINKER:--wrap=getenv,--wrap=malloc,--wrap=free
                       LINKER:--wrap=blas_memory_alloc,--wrap=blas_memory_free)

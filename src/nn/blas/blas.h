@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* OpenBLAS repacks both operands. For one it sets aside GEMM_P by GEMM_Q floats, which with AVX-512
- * in 0.3.21 is 0.8 MiB, and may be 2 MiB. The other is cut to CHL_BLAS_SIDE squared, or 1 MiB. */
+ * in 0.3.21 is 0.8 MiB. The other is cut to CHL_BLAS_SIDE squared, or 1 MiB. */
 enum { CHL_BLAS_SIDE = 512, CHL_BLAS_ROOM_BYTES = 3 << 20 };
 
 typedef struct chl_matrix {
@@ -36,7 +36,13 @@ typedef struct chl_blas_room {
     bool lent;
 } chl_blas_room;
 
-/* Within the module: the room of the product that this thread is working on, or NULL. */
+/* The rest is within the module. */
+extern const chl_blas chl_blas_module;
+
+/* In private_copy.c: finds out whether OpenBLAS can work in a room. */
+void chl_blas_try_room(void);
+
+/* The room of the product that this thread is working on, or NULL. */
 chl_blas_room *chl_blas_own_room(void);
 
 #endif

@@ -29,6 +29,9 @@ enum { VECTOR_SIDE = 1 << 16 };
 static void start(void) {
     if (openblas_get_num_threads() > 1)
         openblas_set_num_threads(1);
+#ifdef CHL_BLAS_PRIVATE
+    chl_blas_try_room();
+#endif
 }
 
 static chl_matrix from(chl_matrix matrix, int64_t row, int64_t column) {
