@@ -8,8 +8,10 @@
 #include "nn/prune_fit.h"
 
 #include <string.h>
+#include <time.h>
 
-#define NOISY_TAIL 1.25 /* the 99.9% latency over the median */
+#define NOISY_TAIL 1.25  /* the 99.9% latency over the median */
+#define LEAST_CORES 0.75 /* that a process has while it works on free ones */
 
 typedef struct config {
     const char *output, *uniform_output, *widths;
@@ -145,8 +147,17 @@ static chl_status choose_widths(job *self, const chl_options *options, chl_repor
     CHL_TRY(chl_infer_device_open(options, report, &self->device, error));
     CHL_TRY(chl_prune_timer_create(&self->pruning, &self->device, self->source.precision,
                                    settings->limit_s, &self->timer, error));
-    return chl_prune_fit_deadline(&self->pruning, &self->timer, settings->deadline_s, report,
-                                  self->chosen.widths, &self->fit, error);
+    const double start_s = chl_now_s();
+    const clock_t start = clock();
+    CHL_TRY(chl_prune_fit_deadline(&self->pruning, &self->timer, settings->deadline_s, report,
+                                   self->chosen.widths, &self->fit, error));
+    const double cores = (double)(clock() - start) / CLOCKS_PER_SEC / (chl_now_s() - start_s);
+    if (!self->device.gpu && self->fit.probes && cores < LEAST_CORES)
+        chl_warn(report,
+                 "other programs left this one %.0f%% of a core; on free cores the network is "
+                 "faster, and may need far less cutting",
+                 100 * cores);
+    return CHL_OK;
 }
 
 static bool is_unchanged(const job *self) {
@@ -162,7 +173,8 @@ static chl_status make_uniform(job *self, chl_error *error) {
     CHL_TRY(chl_pruned_create(&self->pruning, uniform->widths, &uniform->pruned, error));
     if (!self->timer.state || is_unchanged(self))
         return CHL_OK;
-    return self->timer.measure(self->timer.state, uniform->widths, &self->uniform_latency, error);
+    return self->timer.measure(self->timer.state, uniform->widths, 1, &self->uniform_latency,
+                               error);
 }
 
 static chl_status prepare_file(candidate *self, const char *path, chl_error *error) {
@@ -286,15 +298,23 @@ static void warn_of_doubts(const job *self, chl_report *report) {
 
 static chl_status refuse_deadline(const job *self, chl_error *error) {
     const chl_prune_latency *found = &self->fit.measured;
-    const char *cause = !count_free_groups(&self->pruning) ? "; no channels can be cut"
-                        : found->median_s * NOISY_TAIL < self->settings.deadline_s
-                            ? "; the difference is the machine's own stalls"
-                            : "";
+    const char *model = self->source.model;
+    const double deadline_s = self->settings.deadline_s;
+    if (self->fit.predicted_p999_s <= deadline_s)
+        return chl_fail(error, CHL_UNMET,
+                        "%s: widths that were predicted to meet %.4g s missed it, last with a "
+                        "99.9%% latency of %.4g s and a median of %.4g s; try a longer --limit-s "
+                        "or quieter cores",
+                        model, deadline_s, found->p999_s, found->median_s);
+    const char *cause =
+        !count_free_groups(&self->pruning) ? "; no channels can be cut"
+        : found->median_s < deadline_s && found->p999_s > NOISY_TAIL * found->median_s
+            ? "; the difference is the machine's own stalls"
+            : "";
     return chl_fail(error, CHL_UNMET,
-                    "%s: a deadline of %.4g s is out of reach: the least 99.9%% latency found is "
-                    "%.4g s, with a median of %.4g s%s",
-                    self->source.model, self->settings.deadline_s, found->p999_s, found->median_s,
-                    cause);
+                    "%s: a deadline of %.4g s is out of reach: the fastest widths found have a "
+                    "99.9%% latency of %.4g s, and a median of %.4g s%s",
+                    model, deadline_s, found->p999_s, found->median_s, cause);
 }
 
 static chl_status prune(job *self, const chl_options *options, chl_report *report, json_t *result,

@@ -9,24 +9,37 @@
 
 enum {
     EXPLORING_PROBES = 64,
-    CONFIRMATIONS = 3, /* of a choice, since among many measurements it is the lucky that win */
-    CHOICES = 3,       /* in one attempt */
+    FOLLOWING_PROBES = 5, /* at most, after the rehearsal has moved the budget */
+    CONFIRMATIONS = 3,    /* of a choice, since among many measurements it is the lucky that win */
+    CHOICES = 3,          /* in one attempt */
     ATTEMPTS = 3,
     RECENT = 7, /* probes that say what a whole run adds to its layers */
 };
-_Static_assert(EXPLORING_PROBES + ATTEMPTS * CHOICES * CONFIRMATIONS <= CHL_PRUNE_MAX_PROBES,
+_Static_assert(EXPLORING_PROBES + FOLLOWING_PROBES + ATTEMPTS * CHOICES * CONFIRMATIONS <=
+                   CHL_PRUNE_MAX_PROBES,
                "every probe is kept");
+_Static_assert(ATTEMPTS + 1 <= CHL_PRUNE_MAX_MEASUREMENTS, "all but the last are pooled");
+
+#define EXPLORING_END 0.55 /* of the time */
+
+/* Each measurement's share of the time that is then left. */
+#define ORIGINAL_SHARE 0.1
+#define REHEARSAL_SHARE 0.45
+#define FINAL_SHARE 0.7
 
 #define MARGIN 0.98     /* of the deadline is aimed for, since no two measurements agree */
 #define LAST_DOUBT 0.05 /* of estimates */
 #define TAIL_GROWTH 1.1 /* between two measurements; more is the machine's doing */
+#define HOPELESS 1.5    /* times the budget */
 
 typedef struct fitter {
     const chl_pruning *pruning;
     const chl_prune_timer *timer;
     chl_report *report;
     double deadline_s;
-    double tail; /* the 99.9% latency over the median */
+    double caution; /* from 1: by how much measurements have exceeded their predictions */
+    chl_prune_tail tail;
+    int *rehearsed; /* the widths of the tail's last measurement, unless that is the original's */
     chl_prune_times times;
     chl_prune_fit *fit;
     size_t bytes; /* of widths */
@@ -35,14 +48,23 @@ typedef struct fitter {
     double *parts_s;
 } fitter;
 
+/* From then on, only what a verdict needs is done. */
+static bool is_late(const fitter *self) {
+    return self->timer->spent(self->timer->state) >= 1;
+}
+
+static int *copy_widths(fitter *self, const int *widths, chl_error *error) {
+    int *copy = chl_arena_alloc(&self->times.arena, self->bytes + 1, 1, error);
+    return copy ? memcpy(copy, widths, self->bytes) : NULL;
+}
+
 static chl_status probe(fitter *self, const int *widths, chl_error *error) {
     const int index = self->fit->probes, parts = self->pruning->part_count;
     chl_prune_probe found = {.parts_s = memset(self->parts_s, 0, (size_t)parts * sizeof(double))};
     CHL_TRY(self->timer->probe(self->timer->state, widths, &found, error));
     CHL_TRY(chl_prune_times_add(&self->times, widths, &found, error));
-    if (!(self->probed[index] = chl_arena_alloc(&self->times.arena, self->bytes + 1, 1, error)))
+    if (!(self->probed[index] = copy_widths(self, widths, error)))
         return CHL_FAILED;
-    memcpy(self->probed[index], widths, self->bytes);
     for (int part = 0; part < parts; part++)
         found.whole_s -= found.parts_s[part];
     self->added[index] = found.whole_s / found.reference_s;
@@ -60,18 +82,36 @@ static double median_of_last(const fitter *self, const double *values, int most)
 
 /* The original's usual time, which turns shares into seconds. */
 static double pace_s(const fitter *self) {
-    return self->fit->probes ? median_of_last(self, self->references_s, CHL_PRUNE_MAX_PROBES)
-                             : self->fit->original.median_s;
-}
-
-static double budget(const fitter *self) {
-    return MARGIN * self->deadline_s / (self->tail * pace_s(self)) -
-           median_of_last(self, self->added, RECENT);
+    const chl_prune_latency *seen = self->tail.seen;
+    if (!self->fit->probes)
+        return seen[0].median_s;
+    double paces_s[] = {median_of_last(self, self->references_s, CHL_PRUNE_MAX_PROBES),
+                        seen[0].median_s, seen[1].reference_s};
+    return chl_median(paces_s, self->rehearsed ? 3 : 1);
 }
 
 static double total(fitter *self, const int *widths) {
     int estimates;
     return chl_prune_total(&self->times, widths, &estimates);
+}
+
+/* What a whole run adds to its layers. */
+static double overhead(const fitter *self) {
+    return median_of_last(self, self->added, RECENT);
+}
+
+/* The seconds in one share, such that the last long measurement would be predicted rightly. */
+static double scale_s(fitter *self) {
+    if (!self->rehearsed)
+        return pace_s(self);
+    const chl_prune_latency *found = &self->tail.seen[self->tail.count - 1];
+    const double share = total(self, self->rehearsed) + overhead(self);
+    return pace_s(self) * (share > 0 ? found->median_s / found->reference_s / share : 1);
+}
+
+static double budget(fitter *self) {
+    const double aim_s = MARGIN * self->deadline_s / self->caution;
+    return chl_prune_tail_median_s(&self->tail, aim_s) / scale_s(self) - overhead(self);
 }
 
 /* Searches from the best of the probes so far. */
@@ -114,9 +154,9 @@ static void scatter(const fitter *self, bool fine, int *widths) {
 
 static chl_status explore(fitter *self, int *widths, chl_error *error) {
     for (;;) {
-        const double progress = fmax(self->timer->spent(self->timer->state),
+        const double progress = fmax(self->timer->spent(self->timer->state) / EXPLORING_END,
                                      (double)self->fit->probes / EXPLORING_PROBES);
-        chl_progress(self->report, 0.8 * fmin(progress, 1));
+        chl_progress(self->report, 0.6 * fmin(progress, 1));
         if (progress >= 1)
             return CHL_OK;
         const chl_prune_goal goal = {.doubt = LAST_DOUBT * pow(progress, 3),
@@ -124,7 +164,7 @@ static chl_status explore(fitter *self, int *widths, chl_error *error) {
         CHL_TRY(search(self, goal, widths, error));
         int estimates;
         const double time = chl_prune_total(&self->times, widths, &estimates);
-        if (!estimates && goal.fine && time > 1.5 * budget(self))
+        if (!estimates && goal.fine && time > HOPELESS * budget(self))
             return CHL_OK;
         if (!estimates || (!goal.fine && self->fit->probes % 2))
             scatter(self, goal.fine, widths);
@@ -132,66 +172,110 @@ static chl_status explore(fitter *self, int *widths, chl_error *error) {
     }
 }
 
+static const chl_prune_goal measured_goal = {
+    .doubt = 4 * LAST_DOUBT, .fine = true, .measured = true};
+
+/* Probes the best widths. If those are known, it widens every other group by a step, since
+ * estimates are smooth and would miss that this may cost nothing. */
+static chl_status follow_up(fitter *self, int *widths, chl_error *error) {
+    for (int i = 0; i < FOLLOWING_PROBES && !is_late(self); i++) {
+        CHL_TRY(search(self, (chl_prune_goal){.doubt = LAST_DOUBT, .fine = true}, widths, error));
+        int estimates;
+        chl_prune_total(&self->times, widths, &estimates);
+        for (int g = i % 2; !estimates && g < self->pruning->group_count; g += 2)
+            widths[g] = chl_prune_move(&self->pruning->groups[g], true, widths[g], 1);
+        CHL_TRY(probe(self, widths, error));
+    }
+    return CHL_OK;
+}
+
+static chl_status learn(fitter *self, const int *widths, const chl_prune_latency *found,
+                        chl_error *error) {
+    chl_prune_tail_add(&self->tail, found);
+    return (self->rehearsed = copy_widths(self, widths, error)) ? CHL_OK : CHL_FAILED;
+}
+
+/* A long measurement near the result. The original alone cannot tell how the tail changes with the
+ * widths, and probes are too short to give the median closely. */
+static chl_status rehearse(fitter *self, int *widths, chl_error *error) {
+    CHL_TRY(search(self, measured_goal, widths, error));
+    if (is_late(self) || total(self, widths) > HOPELESS * budget(self))
+        return CHL_OK;
+    chl_prune_latency found;
+    CHL_TRY(self->timer->measure(self->timer->state, widths, REHEARSAL_SHARE, &found, error));
+    CHL_TRY(learn(self, widths, &found, error));
+    chl_progress(self->report, 0.8);
+    return follow_up(self, widths, error);
+}
+
 /* Widths whose layers were all measured, and which still fit when they are measured again. */
 static chl_status choose(fitter *self, int *widths, chl_error *error) {
-    const chl_prune_goal goal = {.doubt = 4 * LAST_DOUBT, .fine = true, .measured = true};
     for (int choice = 0; choice < CHOICES; choice++) {
-        CHL_TRY(search(self, goal, widths, error));
+        CHL_TRY(search(self, measured_goal, widths, error));
         const bool fitted = total(self, widths) <= budget(self);
-        for (int i = 0; i < CONFIRMATIONS; i++)
+        for (int i = 0; i < CONFIRMATIONS && !is_late(self); i++)
             CHL_TRY(probe(self, widths, error));
         if (!fitted || total(self, widths) * MARGIN <= budget(self))
             break;
     }
-    self->fit->predicted_median_s =
-        pace_s(self) * (total(self, widths) + median_of_last(self, self->added, RECENT));
-    self->fit->predicted_p999_s = self->fit->predicted_median_s * self->tail;
+    self->fit->predicted_median_s = scale_s(self) * (total(self, widths) + overhead(self));
+    self->fit->predicted_p999_s = chl_prune_tail_p999_s(&self->tail, self->fit->predicted_median_s);
     return CHL_OK;
 }
 
-/* The measured 99.9% latency, had the machine kept its pace and about its tail. */
-static double own_latency_s(const fitter *self, double growth) {
+/* The measured 99.9% latency, had the machine kept its pace, and a tail of at most `longest` times
+ * the median. */
+static double own_latency_s(const fitter *self, double longest) {
     const chl_prune_latency *found = &self->fit->measured;
     return found->median_s / found->reference_s * pace_s(self) *
-           fmin(found->steady_s / found->median_s, growth * self->tail);
+           fmin(found->steady_s / found->median_s, longest);
 }
 
-static chl_prune_verdict judge(const fitter *self, double growth) {
+static chl_prune_verdict judge(const fitter *self, double longest) {
     if (self->fit->measured.p999_s <= self->deadline_s)
         return CHL_PRUNE_MET;
-    return own_latency_s(self, growth) <= self->deadline_s ? CHL_PRUNE_STALLED
-                                                           : CHL_PRUNE_UNREACHABLE;
+    return own_latency_s(self, longest) <= self->deadline_s ? CHL_PRUNE_STALLED
+                                                            : CHL_PRUNE_UNREACHABLE;
 }
 
-/* After a stall the same widths are measured again. After a miss of their own, the tail grows by
- * what was missed, which narrows the next choice. */
+/* After a stall the same widths are measured again. A miss of their own is learnt from, and what
+ * that does not explain narrows the next choice too. */
 static chl_status verify(fitter *self, int *widths, chl_error *error) {
     chl_prune_fit *fit = self->fit;
-    const double first_tail = self->tail;
-    while (fit->verdict != CHL_PRUNE_MET && fit->attempts < ATTEMPTS) {
+    double first_tail = NAN;
+    for (;;) {
         if (fit->verdict == CHL_PRUNE_UNREACHABLE)
             CHL_TRY(choose(self, widths, error));
-        CHL_TRY(self->timer->measure(self->timer->state, widths, &fit->measured, error));
-        fit->attempts++;
-        fit->verdict = judge(self, TAIL_GROWTH);
-        if (fit->verdict != CHL_PRUNE_UNREACHABLE)
-            continue;
-        if (fit->predicted_p999_s > TAIL_GROWTH * self->deadline_s)
+        const double tail = fit->predicted_p999_s / fit->predicted_median_s;
+        const bool hopeless = fit->predicted_p999_s > TAIL_GROWTH * self->deadline_s;
+        first_tail = fit->attempts++ ? first_tail : tail;
+        CHL_TRY(self->timer->measure(self->timer->state, widths, hopeless ? 0 : FINAL_SHARE,
+                                     &fit->measured, error));
+        const double longest = TAIL_GROWTH * self->caution * tail;
+        fit->verdict = judge(self, longest);
+        if (fit->verdict == CHL_PRUNE_MET || fit->attempts == ATTEMPTS)
             break;
-        self->tail = fmax(self->tail, own_latency_s(self, TAIL_GROWTH) / fit->predicted_median_s);
+        if (fit->verdict == CHL_PRUNE_STALLED ? is_late(self) : hopeless)
+            break;
+        if (fit->verdict == CHL_PRUNE_STALLED)
+            continue;
+        CHL_TRY(learn(self, widths, &fit->measured, error));
+        const double expected_s = chl_prune_tail_p999_s(&self->tail, own_latency_s(self, 1));
+        self->caution = fmax(self->caution, own_latency_s(self, longest) / expected_s);
     }
     /* A tail that grew with every attempt is not the network's. */
-    fit->verdict = judge(self, first_tail / self->tail);
+    fit->verdict = judge(self, first_tail);
     return CHL_OK;
 }
 
 static chl_status fit_deadline(fitter *self, int *widths, chl_error *error) {
     chl_prune_fit *fit = self->fit;
     chl_prune_uniform(self->pruning, 1, widths);
-    CHL_TRY(self->timer->measure(self->timer->state, widths, &fit->original, error));
+    CHL_TRY(
+        self->timer->measure(self->timer->state, widths, ORIGINAL_SHARE, &fit->original, error));
     fit->measured = fit->original;
-    self->tail = fit->original.steady_s / fit->original.median_s;
-    fit->verdict = judge(self, 1);
+    chl_prune_tail_add(&self->tail, &fit->original);
+    fit->verdict = judge(self, INFINITY);
     bool frozen = true;
     for (int g = 0; g < self->pruning->group_count; g++)
         frozen &= self->pruning->groups[g].frozen != NULL;
@@ -203,6 +287,7 @@ static chl_status fit_deadline(fitter *self, int *widths, chl_error *error) {
         return CHL_FAILED;
     CHL_TRY(survey(self, widths, error));
     CHL_TRY(explore(self, widths, error));
+    CHL_TRY(rehearse(self, widths, error));
     return verify(self, widths, error);
 }
 
@@ -214,6 +299,7 @@ chl_status chl_prune_fit_deadline(const chl_pruning *pruning, const chl_prune_ti
                    .timer = timer,
                    .report = report,
                    .deadline_s = deadline_s,
+                   .caution = 1,
                    .times.pruning = pruning,
                    .fit = fit,
                    .bytes = (size_t)pruning->group_count * sizeof(int)};

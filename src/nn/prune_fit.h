@@ -2,6 +2,7 @@
  *
  *   prune_timer.c    measures the network at given widths, on a device
  *   prune_times.c    each layer's time at any widths, from those that were measured
+ *   prune_tail.h     the 99.9% latency at any median
  *   prune_search.c   the best widths for those times
  *   prune_fit.c      what to measure next, and the verdict
  */
@@ -10,13 +11,7 @@
 
 #include "nn/engine.h"
 #include "nn/prune.h"
-
-typedef struct chl_prune_latency {
-    int64_t runs;
-    double median_s, p999_s;
-    double steady_s;    /* the 99.9% latency, without the machine's stalls */
-    double reference_s; /* the original's median, in runs between these */
-} chl_prune_latency;
+#include "nn/prune_tail.h"
 
 typedef struct chl_prune_probe {
     double *parts_s; /* the median of each node's layers, or 0 if it has none */
@@ -27,10 +22,10 @@ typedef struct chl_prune_timer {
     void *state;
     /* A few runs, layer by layer. `parts_s` is the caller's, and starts as zeros. */
     chl_status (*probe)(void *state, const int *widths, chl_prune_probe *probe, chl_error *error);
-    /* Many runs of the whole. */
-    chl_status (*measure)(void *state, const int *widths, chl_prune_latency *latency,
+    /* Many runs of the whole, for about that share of the time that is left. */
+    chl_status (*measure)(void *state, const int *widths, double share, chl_prune_latency *latency,
                           chl_error *error);
-    /* The share that has gone of the time for probes. */
+    /* The share that has gone of the time. */
     double (*spent)(void *state);
 } chl_prune_timer;
 

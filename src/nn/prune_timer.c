@@ -6,21 +6,15 @@
 #include "nn/runner.h"
 
 enum {
-    PROBE_RUNS = 100, /* at most, as are the next */
-    BLOCK_RUNS = 2000,
-    BLOCKS = 5, /* of one measurement */
+    PROBE_RUNS = 100, /* at most */
+    TURNS = 8,        /* about, that a measurement takes with the original */
 };
 
-/* Shares of the time limit. Measuring the original, the result and its uniform twin takes the most
- * of what exploring leaves. */
-#define EXPLORING_END 0.6
-#define MEASUREMENT 0.05
+/* Shares of the time limit. */
+#define LEAST_MEASUREMENT 0.04
 #define PROBE_TIMING 0.001 /* each of a probe's four */
 
-/* A network does the same work in every run. So a tail that is far longer than most blocks', or
- * than the median, is made of stalls, which no pruning would shorten. */
-#define BEYOND_BLOCKS 1.1
-#define BEYOND_MEDIAN 1.5
+#define SHARED_CORE 1.3 /* a whole run on the CPU, over its layers */
 
 typedef struct subject {
     chl_pruned pruned;
@@ -33,12 +27,12 @@ typedef struct rig {
     chl_nn_precision precision;
     double start_s, limit_s;
     chl_nn_runner *original;
-    double run_s; /* about what that takes */
-    double times_s[BLOCKS * BLOCK_RUNS], references_s[(BLOCKS + 1) * PROBE_RUNS];
+    double run_s; /* what that took last */
+    double times_s[CHL_PRUNE_MAX_RUNS], references_s[CHL_PRUNE_MAX_RUNS];
 } rig;
 
-static int64_t runs_within(const rig *self, double share, int64_t least, int64_t most) {
-    return (int64_t)fmin(fmax(share * self->limit_s / self->run_s, (double)least), (double)most);
+static int64_t runs_within(double time_s, double run_s, int64_t least, int64_t most) {
+    return (int64_t)fmin(fmax(time_s / run_s, (double)least), (double)most);
 }
 
 /* At full width it is the original's own runner. */
@@ -73,15 +67,31 @@ static chl_status time_parts(const subject *opened, int64_t runs, double *parts_
     return status;
 }
 
+/* On a shared core, the waits for it are in every run's time but in no layer's median. They grow
+ * with the work, so they are the layers', and no overhead that pruning would leave. */
+static void share_waits(int parts, chl_prune_probe *found) {
+    double sum_s = 0;
+    for (int part = 0; part < parts; part++)
+        sum_s += found->parts_s[part];
+    for (int part = 0; sum_s > 0 && found->whole_s > SHARED_CORE * sum_s && part < parts; part++)
+        found->parts_s[part] *= found->whole_s / sum_s;
+}
+
 static chl_status probe_subject(rig *self, const subject *opened, chl_prune_probe *found,
                                 chl_error *error) {
-    const int64_t runs = runs_within(self, PROBE_TIMING, 3, PROBE_RUNS), half = (runs + 1) / 2;
+    const double time_s = PROBE_TIMING * self->limit_s;
+    /* Three runs outvote a stall, if there is time for them. */
+    const int64_t runs =
+        runs_within(time_s, self->run_s, self->run_s < 5 * time_s ? 3 : 1, PROBE_RUNS);
+    const int64_t half = (runs + 1) / 2;
     CHL_TRY(chl_nn_runner_time(self->original, half, self->references_s, error));
     CHL_TRY(chl_nn_runner_time(opened->runner, runs, self->times_s, error));
     CHL_TRY(time_parts(opened, runs, found->parts_s, error));
     CHL_TRY(chl_nn_runner_time(self->original, half, self->references_s + half, error));
     found->whole_s = chl_median(self->times_s, (size_t)runs);
-    found->reference_s = chl_median(self->references_s, 2 * (size_t)half);
+    self->run_s = found->reference_s = chl_median(self->references_s, 2 * (size_t)half);
+    if (!self->device->gpu)
+        share_waits(self->pruning->part_count, found);
     return CHL_OK;
 }
 
@@ -94,49 +104,48 @@ static chl_status probe(void *state, const int *widths, chl_prune_probe *found, 
     return status;
 }
 
-/* Sorts the times. Of fewer than 1000, it is the longest. */
-static double p999(double *times_s, int64_t count) {
-    chl_median(times_s, (size_t)count);
-    return times_s[count - 1 - count / 1000];
-}
-
-static chl_status measure_subject(rig *self, const subject *opened, chl_prune_latency *latency,
-                                  chl_error *error) {
-    const int64_t runs = runs_within(self, MEASUREMENT / BLOCKS, 3, BLOCK_RUNS);
-    const int64_t between =
-        opened->runner == self->original ? 0 : chl_clamp(runs / 4, 1, PROBE_RUNS);
-    double tails_s[BLOCKS];
-    for (int block = 0; block < BLOCKS; block++) {
-        double *times_s = self->times_s + block * runs;
-        CHL_TRY(chl_nn_runner_time(opened->runner, runs, times_s, error));
-        tails_s[block] = p999(times_s, runs);
+/* Each turn's length comes from the pace of the one before, so a stall costs no runs later. */
+static chl_status measure_subject(rig *self, const subject *opened, double share,
+                                  chl_prune_latency *latency, chl_error *error) {
+    double now_s = chl_now_s();
+    const double time_s =
+        fmax(share * (self->start_s + self->limit_s - now_s), LEAST_MEASUREMENT * self->limit_s);
+    const double end_s = now_s + time_s;
+    int64_t runs = 0, references = 0, count = 3;
+    while (count && (runs < CHL_PRUNE_LEAST_RUNS || now_s < end_s)) {
+        const int64_t between =
+            opened->runner == self->original ? 0 : chl_clamp(count / 8, 1, PROBE_RUNS);
+        CHL_TRY(chl_nn_runner_time(opened->runner, count, self->times_s + runs, error));
         if (between)
-            CHL_TRY(chl_nn_runner_time(self->original, between,
-                                       self->references_s + block * between, error));
+            CHL_TRY(chl_nn_runner_time(self->original, between, self->references_s + references,
+                                       error));
+        runs += count;
+        references += between;
+        const double turn_s = chl_now_s() - now_s;
+        now_s += turn_s;
+        count = runs_within(fmin(time_s / TURNS, end_s - now_s), turn_s / (double)count,
+                            chl_max(CHL_PRUNE_LEAST_RUNS - runs, 3),
+                            chl_min(16 * count, CHL_PRUNE_MAX_RUNS - runs));
     }
-    latency->runs = BLOCKS * runs;
-    latency->median_s = chl_median(self->times_s, (size_t)latency->runs);
-    latency->p999_s = p999(self->times_s, latency->runs);
-    latency->steady_s = fmin(fmin(latency->p999_s, BEYOND_MEDIAN * latency->median_s),
-                             BEYOND_BLOCKS * chl_median(tails_s, BLOCKS));
-    latency->reference_s =
-        between ? chl_median(self->references_s, (size_t)(BLOCKS * between)) : latency->median_s;
+    chl_prune_summarise(self->times_s, runs, latency);
+    self->run_s = latency->reference_s =
+        references ? chl_median(self->references_s, (size_t)references) : latency->median_s;
     return CHL_OK;
 }
 
-static chl_status measure(void *state, const int *widths, chl_prune_latency *latency,
+static chl_status measure(void *state, const int *widths, double share, chl_prune_latency *latency,
                           chl_error *error) {
     subject opened = {0};
     chl_status status = open_subject(state, widths, &opened, error);
     if (status == CHL_OK)
-        status = measure_subject(state, &opened, latency, error);
+        status = measure_subject(state, &opened, share, latency, error);
     close_subject(state, &opened);
     return status;
 }
 
 static double spent(void *state) {
     const rig *self = state;
-    return (chl_now_s() - self->start_s) / (EXPLORING_END * self->limit_s);
+    return (chl_now_s() - self->start_s) / self->limit_s;
 }
 
 chl_status chl_prune_timer_create(const chl_pruning *pruning, const chl_device *device,
@@ -151,10 +160,8 @@ chl_status chl_prune_timer_create(const chl_pruning *pruning, const chl_device *
     self->precision = precision;
     self->start_s = chl_now_s();
     self->limit_s = limit_s;
-    CHL_TRY(chl_nn_runner_create(&pruning->network, device, precision, &self->original, error));
-    CHL_TRY(chl_nn_runner_time(self->original, 3, self->times_s, error));
-    self->run_s = chl_median(self->times_s, 3);
-    return CHL_OK;
+    self->run_s = INFINITY;
+    return chl_nn_runner_create(&pruning->network, device, precision, &self->original, error);
 }
 
 void chl_prune_timer_release(chl_prune_timer *timer) {

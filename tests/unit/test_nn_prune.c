@@ -13,8 +13,10 @@ typedef struct machine {
     int tile;          /* of channels */
     double roughness;  /* the most that an unlucky pair of widths adds */
     double drift;      /* the most that the machine slows down between probes */
-    double later_tail; /* of every measurement but the first */
+    double later_tail; /* from the first final measurement on */
     double stall_s;    /* in the 99.9% latency of those */
+    double pause_s;    /* the tail, in place of TAIL */
+    bool late;
     int probes, measurements;
     bool seen[GROUPS][WIDEST + 1][WIDEST + 1];
     chl_prune_group groups[GROUPS];
@@ -54,20 +56,26 @@ static chl_status probe(void *state, const int *widths, chl_prune_probe *found, 
     return CHL_OK;
 }
 
-static chl_status measure(void *state, const int *widths, chl_prune_latency *latency,
+static chl_status measure(void *state, const int *widths, double share, chl_prune_latency *latency,
                           chl_error *error) {
-    (void)error;
+    (void)share, (void)error;
     machine *self = state;
-    const bool later = self->measurements++;
+    const bool later = self->measurements++ > 1;
     const double median_s = whole_s(self, widths);
-    const double steady_s = median_s * (later && self->later_tail ? self->later_tail : TAIL);
-    *latency = (chl_prune_latency){1000, median_s, steady_s + later * self->stall_s, steady_s,
-                                   whole_s(self, full)};
+    const double tail = later && self->later_tail ? self->later_tail : TAIL;
+    const double excess_s = self->pause_s ? self->pause_s : median_s * (tail - 1);
+    double times_s[1000];
+    for (int run = 0; run < 1000; run++)
+        times_s[run] = median_s + excess_s * (run % 4 ? 0 : fmin(run % 200 / 192.0, 1));
+    chl_prune_summarise(times_s, 1000, latency);
+    latency->p999_s += later * self->stall_s;
+    latency->reference_s = whole_s(self, full);
     return CHL_OK;
 }
 
 static double spent(void *state) {
-    return ((const machine *)state)->probes / 28.0;
+    const machine *self = state;
+    return self->late ? 1 : fmin(self->probes / 50.9, 0.9);
 }
 
 static void build(machine *self) {
@@ -156,7 +164,55 @@ static void a_miss_is_tightened(void **state) {
     const chl_prune_fit fit = fit_to(&self, 0.7, widths);
     check_result(&self, 0.7, widths, &fit);
     assert_int_equal(fit.attempts, 2);
-    assert_near(fit.predicted_p999_s / fit.measured.p999_s, 1, 1e-9);
+    assert_true(fit.measured.p999_s <= fit.predicted_p999_s);
+    assert_true(fit.predicted_p999_s <= deadline_s(&self, 0.7));
+}
+
+static void the_tail_is_a_time_or_a_share_as_the_runs_show(void **state) {
+    (void)state;
+    for (int i = 0; i < 2; i++) {
+        machine self = {.tile = 8, .pause_s = i * 4e-3};
+        int widths[GROUPS];
+        const chl_prune_fit fit = fit_to(&self, 0.4, widths);
+        check_result(&self, 0.4, widths, &fit);
+        assert_int_equal(fit.attempts, 1);
+        assert_near(fit.predicted_p999_s / fit.measured.p999_s, 1, 1e-9);
+    }
+}
+
+/* Runs that vary by 2%, of which the share `rate` take 25 to 30 us longer. */
+static void add_runs(chl_prune_tail *tail, double median_s, double rate, int burst, uint64_t seed) {
+    enum { RUNS = 20000 };
+    static double times_s[RUNS];
+    for (int run = 0; run < RUNS; run++) {
+        const chl_bits bits = chl_draw(seed, 0, run, (uint32_t)tail->count, 0);
+        const double spread = bits.a / 4294967296.0, chance = bits.b / 4294967296.0;
+        times_s[run] = median_s * (0.98 + 0.04 * spread) * (run < burst ? 3 : 1) +
+                       (chance < rate ? 25e-6 + 5e-6 * chance / rate : 0);
+    }
+    chl_prune_latency latency;
+    chl_prune_summarise(times_s, RUNS, &latency);
+    assert_true(!burst || latency.p999_s > 2 * median_s);
+    chl_prune_tail_add(tail, &latency);
+}
+
+static double predict_s(double rate, int burst, uint64_t seed) {
+    chl_prune_tail tail = {0};
+    add_runs(&tail, 320e-6, rate, burst, seed);
+    add_runs(&tail, 200e-6, rate, 0, seed);
+    const double p999_s = chl_prune_tail_p999_s(&tail, 200e-6);
+    assert_near(chl_prune_tail_median_s(&tail, p999_s), 200e-6, 1e-12);
+    return p999_s;
+}
+
+static void rare_interrupts_do_not_make_the_tail_jump(void **state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        assert_near(predict_s(0.0002, 0, seed), 204e-6, 3e-6);
+        assert_near(predict_s(0.001, 0, seed), 217e-6, 8e-6);
+        assert_near(predict_s(0.004, 0, seed), 229e-6, 3e-6);
+        assert_near(predict_s(0.0002, 100, seed), 204e-6, 3e-6);
+    }
 }
 
 static void stalls_are_blamed_on_the_machine(void **state) {
@@ -179,6 +235,16 @@ static void deadlines_beyond_either_end(void **state) {
     fit = fit_to(&self, 0.01, widths);
     assert_int_equal(fit.verdict, CHL_PRUNE_UNREACHABLE);
     assert_near(fit.measured.median_s, whole_s(&self, (int[]){16, 16, 16, 16}), 1e-12);
+}
+
+static void without_time_it_surveys_and_measures_once(void **state) {
+    (void)state;
+    machine self = {.tile = 16, .late = true};
+    int widths[GROUPS];
+    const chl_prune_fit fit = fit_to(&self, 0.7, widths);
+    check_result(&self, 0.7, widths, &fit);
+    assert_int_equal(self.probes, 4);
+    assert_int_equal(self.measurements, 2);
 }
 
 static void a_frozen_group_keeps_its_width(void **state) {
@@ -210,8 +276,11 @@ int main(void) {
         cmocka_unit_test(widths_land_on_the_wide_ends_of_steps),
         cmocka_unit_test(irregular_times_are_measured_and_not_guessed),
         cmocka_unit_test(a_miss_is_tightened),
+        cmocka_unit_test(the_tail_is_a_time_or_a_share_as_the_runs_show),
+        cmocka_unit_test(rare_interrupts_do_not_make_the_tail_jump),
         cmocka_unit_test(stalls_are_blamed_on_the_machine),
         cmocka_unit_test(deadlines_beyond_either_end),
+        cmocka_unit_test(without_time_it_surveys_and_measures_once),
         cmocka_unit_test(a_frozen_group_keeps_its_width),
         cmocka_unit_test(allocations_may_fail),
     };
