@@ -37,10 +37,6 @@ typedef struct lane_place {
     double along_m, left_m, cosine, sine;
 } lane_place;
 
-static double lane_slope(const drive_lane *lane, double x_m) {
-    return lane->slope + x_m * (lane->curvature_per_m + x_m * lane->change_per_m2 / 2);
-}
-
 /* Slides along the tangent to the foot of the perpendicular. The arc's length is by Simpson's
  * rule. */
 static lane_place place_on(const drive_lane *lane, double x_m, double y_m) {

@@ -16,10 +16,6 @@ typedef struct lane_mark {
     double across_m, along_m; /* the ground that its pixel covers */
 } lane_mark;
 
-static inline double lane_slope(const drive_lane *lane, double x_m) {
-    return lane->slope + x_m * (lane->curvature_per_m + x_m * lane->change_per_m2 / 2);
-}
-
 /* Fills `marks`, nearest first, and returns their number. */
 int lanes_find_marks(const uint8_t *picture, lane_mark marks[MAX_MARKS]);
 

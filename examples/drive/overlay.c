@@ -1,6 +1,6 @@
 /* The display: `overlay` enlarges the camera's picture and draws what the car perceives, and
  * `gauges` adds what it does about it. */
-#include "lanes.h"
+#include "car.h"
 #include "stages.h"
 
 #include <string.h>

@@ -24,6 +24,10 @@ static inline double lane_y_m(const drive_lane *lane, double x_m) {
     return lane->offset_m + x_m * (lane->slope + x_m * bend);
 }
 
+static inline double lane_slope(const drive_lane *lane, double x_m) {
+    return lane->slope + x_m * (lane->curvature_per_m + x_m * lane->change_per_m2 / 2);
+}
+
 /* Something ahead of the car, measured along the lane and to the left of its middle. The list has
  * CHL_FIELD_EGO, whose velocity is NAN if the radar saw nothing to measure it by. */
 typedef struct drive_object {
