@@ -33,9 +33,30 @@ stages:
   # Monitors
   camera_repeats: {type: repeats}
   radar_repeats: {type: repeats}
-  jamming:
-  physics: {max_speed_m_per_s: 8, apart_m: 0.5}
-  agreement: {min_range_m: 0.4, max_range_m: 1.8, gate_m: 0.25}
+  contrast:
+  jamming: {max_share: 0.02}
+  physics:
+    max_speed_m_per_s: 10
+    max_acceleration_m_per_s2: 7 # tyres give about 5
+    across_factor: 3
+    max_mismatch_m_per_s: 1
+    max_jump_m: 0.5
+    window_s: 0.2
+    apart_m: 0.4
+    min_hits: 4
+    min_snr_db: 22
+    lag_s: 0.1 # for a track to be confirmed
+    max_every: 3
+  agreement:
+    confirm: 6
+    min_range_m: 0.4
+    max_range_m: 2.6
+    max_azimuth_deg: 40
+    gate_m: 0.4
+    shadow_m: 0.2
+    max_age_s: 0.1
+    lag_s: 0.15 # for which a track coasts
+    max_every: 3
   repeated: {type: alarms}
   alarms:
 
@@ -66,10 +87,12 @@ links:
   - camera -> camera_repeats -> repeated.a
   - radar -> radar_repeats -> repeated.b
   - repeated -> alarms -> control.verdict
+  - camera -> contrast
   - radar -> jamming
   - track -> physics
   - track -> agreement.tracks
   - {from: sightings, to: agreement.sightings, policy: latest, inherit: false}
+  - {from: contrast, to: repeated.c, policy: latest}
   - {from: jamming, to: alarms.b, policy: latest}
   - {from: physics, to: alarms.c, policy: latest}
   - {from: agreement, to: alarms.d, policy: latest}

@@ -48,6 +48,7 @@ static const chl_stage_type *const built_in[] = {
     &chl_points_stage,
     &chl_infer_stage,
     &(const chl_stage_type){.op = &chl_repeats_operator},
+    &(const chl_stage_type){.op = &chl_contrast_operator},
     &(const chl_stage_type){.op = &chl_jamming_operator},
     &(const chl_stage_type){.op = &chl_physics_operator},
     &(const chl_stage_type){.op = &chl_agreement_operator},

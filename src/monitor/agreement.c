@@ -11,7 +11,7 @@ enum { TRACKS, SIGHTINGS };
 
 typedef struct config {
     chl_monitor_config monitor;
-    double min_confidence, min_range_m, max_range_m, max_azimuth_deg, gate_m, max_age_s;
+    double min_confidence, min_range_m, max_range_m, max_azimuth_deg, gate_m, shadow_m, max_age_s;
     bool both_ways;
     double min_snr_db;
 } config;
@@ -29,6 +29,9 @@ static const chl_option options[] = {
     {CHL_OPTION(config, gate_m, REAL),
      "how far a track may be from its sighting, beyond their errors and the object's width", "m",
      .fallback = "2", .min = 1e-6, .max = 1e9},
+    {CHL_OPTION(config, shadow_m, REAL),
+     "a track this near the line of sight to something may hide it from one sensor", "m",
+     .fallback = "1", .min = 0, .max = 1e9},
     {CHL_OPTION(config, max_age_s, REAL), "it abstains while the sightings are older than this",
      "s", .fallback = "0.2", .min = 0, .max = 1e6},
     {CHL_OPTION(config, both_ways, FLAG), "tracks in the field must also have sightings"},
@@ -55,9 +58,16 @@ typedef struct scene {
     double age_s; /* of the sightings */
 } scene;
 
-static bool is_in_field(const config *field, double range_m, double azimuth_deg) {
-    return range_m >= field->min_range_m && range_m <= field->max_range_m &&
-           fabs(azimuth_deg) <= field->max_azimuth_deg;
+/* The sensors are not in one place, so one may see past what hides a thing from the other. */
+static bool is_in_view(const scene *self, double range_m, double azimuth_deg) {
+    const config *field = self->config;
+    bool open = range_m >= field->min_range_m && range_m <= field->max_range_m &&
+                fabs(azimuth_deg) <= field->max_azimuth_deg;
+    for (const chl_track *at = self->tracks; open && at < self->tracks + self->track_count; at++)
+        open = !(at->range_m < range_m &&
+                 fabs(chl_radians(chl_wrap(at->azimuth_deg - azimuth_deg, 360))) * at->range_m <
+                     field->shadow_m);
+    return open;
 }
 
 /* In gates. A camera errs mostly along its line of sight. A track is taken back along its own to
@@ -80,8 +90,7 @@ static double worst_sighting(const scene *self) {
     for (const chl_sighting *at = self->sightings; at < self->sightings + self->sighting_count;
          at++) {
         if (!(at->confidence >= self->config->min_confidence) ||
-            !is_in_field(self->config, hypot(at->x_m, at->y_m),
-                         chl_degrees(atan2(at->y_m, at->x_m))))
+            !is_in_view(self, hypot(at->x_m, at->y_m), chl_degrees(atan2(at->y_m, at->x_m))))
             continue;
         double nearest = FAR_APART;
         for (int64_t i = 0; i < self->track_count; i++)
@@ -96,7 +105,7 @@ static double worst_track(const scene *self) {
     double worst = 0;
     for (const chl_track *at = self->tracks; at < self->tracks + self->track_count; at++) {
         if (at->misses > 0 || at->snr_db < self->config->min_snr_db ||
-            !is_in_field(self->config, at->range_m, at->azimuth_deg))
+            !is_in_view(self, at->range_m, at->azimuth_deg))
             continue;
         double nearest = FAR_APART;
         for (int64_t i = 0; i < self->sighting_count; i++)
@@ -158,14 +167,7 @@ static chl_status create(const void *planned, chl_context *context, void **state
     watcher *self = *state = chl_alloc(1, sizeof *self, error);
     if (!self)
         return CHL_FAILED;
-    *self = (watcher){{&given->config.monitor, .port = &given->ports[TRACKS]}, given};
-    return CHL_OK;
-}
-
-static chl_status execute(void *state, chl_context *context, const chl_frame *in,
-                          const chl_frame *out, const void *parameters, chl_error *error) {
-    (void)parameters, (void)error;
-    chl_monitor_run(state, check, context, in, out);
+    *self = (watcher){{&given->config.monitor, &given->ports[TRACKS], .check = check}, given};
     return CHL_OK;
 }
 
@@ -179,7 +181,7 @@ const chl_operator chl_agreement_operator = {
     .plan_bytes = sizeof(plan),
     .plan = plan_agreement,
     .cpu = &(const chl_backend){.create = create,
-                                .execute = execute,
+                                .execute = chl_monitor_execute,
                                 .report = chl_monitor_report,
                                 .reset = chl_monitor_reset,
                                 .destroy = chl_free},

@@ -13,7 +13,7 @@ static const chl_option options[] = {
     CHL_MONITOR_OPTIONS("3"),
     {CHL_OPTION(config, threshold_db, REAL),
      "how far above the median power a raw sample must be to count as a burst", "dB",
-     .fallback = "15", .min = 3, .max = 200},
+     .fallback = "20", .min = 3, .max = 200},
     {CHL_OPTION(config, max_share, REAL), "of a frame's chirps or pulses that may hold a burst",
      "FRACTION", .fallback = "0.01", .min = 0, .max = 1},
     {0},
@@ -64,16 +64,9 @@ static chl_status create(const void *planned, chl_context *context, void **state
     watcher *self = *state = chl_alloc(1, sizeof *self, error);
     if (!self)
         return CHL_FAILED;
-    self->monitor = (chl_monitor){&given->config.monitor, .port = &given->port};
+    self->monitor = (chl_monitor){&given->config.monitor, &given->port, .check = check};
     self->max_share = given->config.max_share;
     return chl_burst_search_create(&self->search, &given->blanking, error);
-}
-
-static chl_status execute(void *state, chl_context *context, const chl_frame *in,
-                          const chl_frame *out, const void *parameters, chl_error *error) {
-    (void)parameters, (void)error;
-    chl_monitor_run(state, check, context, in, out);
-    return CHL_OK;
 }
 
 static void destroy(void *state) {
@@ -90,7 +83,7 @@ const chl_operator chl_jamming_operator = {
     .plan_bytes = sizeof(plan),
     .plan = plan_jamming,
     .cpu = &(const chl_backend){.create = create,
-                                .execute = execute,
+                                .execute = chl_monitor_execute,
                                 .report = chl_monitor_report,
                                 .reset = chl_monitor_reset,
                                 .destroy = destroy},

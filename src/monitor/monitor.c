@@ -55,11 +55,13 @@ static void count(chl_monitor *self, const chl_finding *found) {
     tally->confirmed &= tally->count > 0;
 }
 
-void chl_monitor_run(chl_monitor *self, chl_check *check, chl_context *context, const chl_frame *in,
-                     const chl_frame *out) {
+chl_status chl_monitor_execute(void *state, chl_context *context, const chl_frame *in,
+                               const chl_frame *out, const void *parameters, chl_error *error) {
+    (void)parameters, (void)error;
+    chl_monitor *self = state;
     for (int64_t row = 0; row < chl_rows_of(out); row++) {
         const chl_frame part = chl_frame_part(in, self->port, row);
-        const chl_finding found = check(self, context, &part, in);
+        const chl_finding found = self->check(self, context, &part, in);
         count(self, &found);
         if (found.fault && self->tally.count == self->config->confirm && !self->tally.confirmed)
             raise_alarm(self, context, in, found.fault);
@@ -69,6 +71,7 @@ void chl_monitor_run(chl_monitor *self, chl_check *check, chl_context *context, 
                           .measure = found.abstains ? NAN : found.measure};
         *chl_list_found(out, row) = 1;
     }
+    return CHL_OK;
 }
 
 void chl_monitor_report(void *state, chl_results *results) {

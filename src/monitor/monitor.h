@@ -60,9 +60,14 @@ typedef struct chl_finding {
     int64_t own_count;
 } chl_finding;
 
+/* `in` has all the monitor's inputs, and `part` is of the first. */
+typedef chl_finding chl_check(void *state, chl_context *context, const chl_frame *part,
+                              const chl_frame *in);
+
 typedef struct chl_monitor {
     const chl_monitor_config *config;
     const chl_port *port; /* its first input */
+    chl_check *check;
     struct chl_monitor_tally {
         int64_t count, highest_count; /* of failed checks, less those that have passed since */
         int64_t checks, abstentions, alarms;
@@ -76,15 +81,9 @@ static inline int64_t chl_count_check(int64_t count, bool failed, int64_t confir
     return chl_clamp(count + (failed ? 1 : -1), 0, confirm);
 }
 
-/* `in` has all the monitor's inputs, and `part` is of the first. */
-typedef chl_finding chl_check(void *state, chl_context *context, const chl_frame *part,
-                              const chl_frame *in);
-
-/* Checks each part of a frame, and gives the verdicts. */
-void chl_monitor_run(chl_monitor *self, chl_check *check, chl_context *context, const chl_frame *in,
-                     const chl_frame *out);
-
-/* For back ends. */
+/* For back ends. The first checks each part of a frame, and gives the verdicts. */
+chl_status chl_monitor_execute(void *state, chl_context *context, const chl_frame *in,
+                               const chl_frame *out, const void *parameters, chl_error *error);
 void chl_monitor_report(void *state, chl_results *results);
 void chl_monitor_reset(void *state);
 

@@ -12,7 +12,7 @@
 typedef struct config {
     chl_monitor_config monitor;
     double max_speed_m_per_s, max_acceleration_m_per_s2, max_jump_m, max_mismatch_m_per_s;
-    double window_s, apart_m;
+    double across_factor, window_s, apart_m, min_snr_db;
     int64_t min_hits;
 } config;
 
@@ -22,6 +22,9 @@ static const chl_option options[] = {
      .fallback = "100", .min = 1e-6, .max = 1e9},
     {CHL_OPTION(config, max_acceleration_m_per_s2, REAL), "averaged over the window", "m/s2",
      .fallback = "30", .min = 1e-6, .max = 1e9},
+    {CHL_OPTION(config, across_factor, REAL),
+     "raises that limit across the line of sight, where a radar measures motion badly", "X",
+     .fallback = "1", .min = 1, .max = 1e9},
     {CHL_OPTION(config, max_jump_m, REAL),
      "how far a track may go beyond what its velocity and its position's error explain", "m",
      .fallback = "3", .min = 1e-6, .max = 1e9},
@@ -35,6 +38,8 @@ static const chl_option options[] = {
      .fallback = "2", .min = 0, .max = 1e9},
     {CHL_OPTION(config, min_hits, INTEGER), "detections before which a track is too new to judge",
      "N", .fallback = "8", .min = 0, .max = 1e6},
+    {CHL_OPTION(config, min_snr_db, REAL), "below which a track is too weak to judge", "dB",
+     .fallback = "0", .min = -1e3, .max = 1e3},
     {0},
 };
 
@@ -124,14 +129,27 @@ static void keep_worse(chl_finding *worst, double measure, const char *fault) {
     worst->fault = measure > 1 ? fault : NULL;
 }
 
+/* With its part across the line of sight scaled down. */
+static double acceleration_m_per_s2(const config *limits, const memory *track, const chl_ego *ego) {
+    double sight_m[3], along = 0;
+    for (int a = 0; a < 3; a++) {
+        sight_m[a] = track->position_m[a] - (ego ? ego->position_m[a] : 0);
+        along += sight_m[a] * track->acceleration_m_per_s2[a];
+    }
+    along /= fmax(norm(sight_m), 1e-9);
+    const double whole = norm(track->acceleration_m_per_s2);
+    return hypot(along, sqrt(fmax(whole * whole - along * along, 0)) / limits->across_factor);
+}
+
 /* The measure is the largest of its four figures, each over its limit. */
-static chl_finding judge(const config *limits, memory *track) {
+static chl_finding judge(const config *limits, memory *track, const chl_ego *ego) {
     const double jump = norm(track->jump_m) / (limits->max_jump_m + JUMP_SIGMAS * track->error_m);
     track->displaced = jump > 1;
     chl_finding worst = {0};
     keep_worse(&worst, norm(track->velocity_m_per_s) / limits->max_speed_m_per_s,
                "a track is impossibly fast");
-    keep_worse(&worst, norm(track->acceleration_m_per_s2) / limits->max_acceleration_m_per_s2,
+    keep_worse(&worst,
+               acceleration_m_per_s2(limits, track, ego) / limits->max_acceleration_m_per_s2,
                "a track accelerates impossibly");
     keep_worse(&worst, fabs(track->mismatch_m_per_s) / limits->max_mismatch_m_per_s,
                "a track's Doppler contradicts the change of its range");
@@ -153,14 +171,14 @@ static chl_finding check(void *state, chl_context *context, const chl_frame *par
     chl_finding worst = {0};
     for (int64_t i = 0, next = 0; i < length; i++) {
         memory *is = &self->now[i];
-        if (tracks[i].hits < (double)limits->min_hits) {
+        if (tracks[i].hits < (double)limits->min_hits || tracks[i].snr_db < limits->min_snr_db) {
             is->track = NAN; /* what it is now is no starting point either */
             continue;
         }
         const memory *was = recall(self, is->track, &next);
         if (was && step_s > 0 && !was->crowded && !is->crowded)
             gather(limits, was, step_s, is);
-        const chl_finding own = judge(limits, is);
+        const chl_finding own = judge(limits, is, part->fields[CHL_FIELD_EGO].data);
         is->count = chl_count_check(was ? was->count : 0, own.fault, limits->monitor.confirm);
         worst.own_count = chl_max(worst.own_count, is->count);
         keep_worse(&worst, own.measure, own.fault);
@@ -203,17 +221,10 @@ static chl_status create(const void *planned, chl_context *context, void **state
     watcher *self = *state = chl_alloc(1, state_bytes(given), error);
     if (!self)
         return CHL_FAILED;
-    self->monitor = (chl_monitor){&given->config.monitor, .port = &given->port};
+    self->monitor = (chl_monitor){&given->config.monitor, &given->port, .check = check};
     self->config = &given->config;
     self->before = self->room;
     self->now = self->room + given->port.fields[CHL_FIELD_SAMPLES].channels;
-    return CHL_OK;
-}
-
-static chl_status execute(void *state, chl_context *context, const chl_frame *in,
-                          const chl_frame *out, const void *parameters, chl_error *error) {
-    (void)parameters, (void)error;
-    chl_monitor_run(state, check, context, in, out);
     return CHL_OK;
 }
 
@@ -231,7 +242,7 @@ const chl_operator chl_physics_operator = {
     .plan_bytes = sizeof(plan),
     .plan = plan_physics,
     .cpu = &(const chl_backend){.create = create,
-                                .execute = execute,
+                                .execute = chl_monitor_execute,
                                 .report = chl_monitor_report,
                                 .reset = reset,
                                 .destroy = chl_free},

@@ -117,15 +117,8 @@ static chl_status create(const void *planned, chl_context *context, void **state
         chl_alloc(1, sizeof *self + (size_t)given->config.history * sizeof *self->hashes, error);
     if (!self)
         return CHL_FAILED;
-    self->monitor = (chl_monitor){&given->config.monitor, .port = &given->port};
+    self->monitor = (chl_monitor){&given->config.monitor, &given->port, .check = check};
     self->history = given->config.history;
-    return CHL_OK;
-}
-
-static chl_status execute(void *state, chl_context *context, const chl_frame *in,
-                          const chl_frame *out, const void *parameters, chl_error *error) {
-    (void)parameters, (void)error;
-    chl_monitor_run(state, check, context, in, out);
     return CHL_OK;
 }
 
@@ -143,7 +136,7 @@ const chl_operator chl_repeats_operator = {
     .plan_bytes = sizeof(plan),
     .plan = plan_repeats,
     .cpu = &(const chl_backend){.create = create,
-                                .execute = execute,
+                                .execute = chl_monitor_execute,
                                 .report = chl_monitor_report,
                                 .reset = reset,
                                 .destroy = chl_free},

@@ -4,7 +4,7 @@
 
 #include "core/operator.h"
 
-extern const chl_operator chl_repeats_operator, chl_jamming_operator, chl_physics_operator,
-    chl_agreement_operator, chl_alarms_operator, chl_spoil_operator;
+extern const chl_operator chl_repeats_operator, chl_contrast_operator, chl_jamming_operator,
+    chl_physics_operator, chl_agreement_operator, chl_alarms_operator, chl_spoil_operator;
 
 #endif

@@ -4,6 +4,7 @@ import csv
 
 import numpy as np
 import pytest
+from PIL import Image
 
 WATCHED = """
 unpaced: true
@@ -169,3 +170,16 @@ def test_what_needs_every_frame_is_not_thinned(chirpline):
     assert "every" in chirpline.refuses(*command(chirpline, THINNED, "left.every=0"))
     text = "stages: {generate: , scale: {every: 2}, reframe: {rows: 7}, discard: }"
     assert "needs every row" in chirpline.refuses(*command(chirpline, text))
+
+
+def test_a_picture_of_noise_alone_has_no_contrast(chirpline):
+    noise = np.random.default_rng(1).integers(0, 40, (6, 43, 67, 3), np.uint8)
+    noise[:3, :20] += 20  # a faint horizon
+    noise[4] += 200
+    for number, picture in enumerate(noise):
+        Image.fromarray(picture).save(chirpline.folder / f"{number}.png")
+    text = "stages: {pictures: {input: .}, contrast: , table: {output: verdicts.csv}}"
+    chirpline(*command(chirpline, text), "--unpaced")
+    assert column(chirpline, "suspect") == [0, 0, 0, 1, 1, 1]
+    assert column(chirpline, "alarm") == [0] * 5 + [1]
+    assert column(chirpline, "measure")[0] == pytest.approx(4 / 10, rel=0.1)

@@ -107,6 +107,10 @@ static void rocket(int frame) {
     add_track(1, 50 + 24 * pow(since_s(frame), 2), 0, 48 * since_s(frame), 0);
 }
 
+static void swerve(int frame) {
+    add_track(1, 5000, 24 * pow(since_s(frame), 2), 0, 48 * since_s(frame));
+}
+
 static void jump(int frame) {
     add_track(1, 500, frame < FAULT ? 0 : 4, 0, 0);
 }
@@ -156,6 +160,7 @@ static void test_possible_motion_gives_no_alarm(void **state) {
             assert_int_equal(first_alarm(&chl_physics_operator, "", scenes[i], every), NEVER);
     assert_int_not_equal(physics("apart_m=0", swap), NEVER);
     assert_int_not_equal(physics("min_hits=0", births), NEVER);
+    assert_int_equal(physics("min_snr_db=21", rocket), NEVER);
     assert_int_equal(physics("confirm=1", outlier), FAULT);
 }
 
@@ -165,6 +170,9 @@ static void test_impossible_motion_is_found_in_the_declared_time(void **state) {
     assert_int_equal(physics("", jump), FAULT + 2);
     /* 48 (1 - exp(-t / 0.5)) passes 30 at 0.49 s. */
     assert_int_equal(physics("", rocket), FAULT + 10 + 2);
+    assert_int_equal(physics("across_factor=2", rocket), FAULT + 10 + 2);
+    assert_int_equal(physics("", swerve), FAULT + 10 + 2);
+    assert_int_equal(physics("across_factor=2", swerve), NEVER);
     scene *const scenes[] = {too_fast, jump, rocket, false_doppler, false_doppler_without_angles};
     for (size_t i = 0; i < CHL_COUNT(scenes); i++)
         for (int every = 1; every <= 7; every += 3) {
@@ -199,6 +207,12 @@ static void camera_goes_blind(int frame) {
         add_sighting(30, 2)->confidence = 0.3;
 }
 
+static void hidden_by_a_van(int frame) {
+    (void)frame;
+    add_track(1, 5, 0.8, 0, 0);
+    add_sighting(30, 0);
+}
+
 /* Its last sightings stay on the link, while a fast car goes on. */
 static void network_is_shed(int frame) {
     const int seen = frame < 5 ? frame : 5;
@@ -221,6 +235,8 @@ static void test_sensors_must_agree_in_their_shared_field(void **state) {
     assert_int_equal(first_alarm(op, "", camera_goes_blind, 1), NEVER);
     assert_int_equal(first_alarm(op, both, camera_goes_blind, 1), FAULT + 9);
     assert_int_equal(first_alarm(op, "confirm=1 both_ways=true", network_is_shed, 1), NEVER);
+    assert_int_equal(first_alarm(op, "", hidden_by_a_van, 1), NEVER);
+    assert_int_equal(first_alarm(op, "shadow_m=0.5", hidden_by_a_van, 1), 9);
     assert_int_equal(first_alarm(op, both, camera_never_starts, 1), NEVER);
 }
 
