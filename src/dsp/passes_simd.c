@@ -24,10 +24,10 @@ CHL_INLINE cvec load_converted(const void *from, chl_type type) {
     if (type == CHL_CF32)
         return load_samples(from);
     const int8_t *narrow = from;
-    int16_t wide[2 * LANES];
+    /* Read in place: a copy is stored in halves, and loading it whole must wait for both. */
+    typedef int16_t loose_int16 __attribute__((aligned(1), may_alias));
+    const loose_int16 *wide = from;
     float values[2 * LANES];
-    if (type == CHL_CI16)
-        memcpy(wide, from, sizeof wide);
 #pragma omp simd
     for (int i = 0; i < 2 * LANES; i++)
         values[i] = type == CHL_CI8 ? (float)narrow[i] : (float)wide[i];

@@ -15,26 +15,38 @@ typedef struct chl_bits {
     uint32_t a, b, c, d;
 } chl_bits;
 
+/* Philox's factors, and what each round adds to the halves of the key. */
+#define CHL_PHILOX_A 0xD2511F53U
+#define CHL_PHILOX_C 0xCD9E8D57U
+#define CHL_PHILOX_LOW 0x9E3779B9U
+#define CHL_PHILOX_HIGH 0xBB67AE85U
+enum { CHL_PHILOX_ROUNDS = 10 };
+
 /* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3"). */
 CHL_INLINE chl_bits chl_philox(chl_bits x, uint64_t key) {
     uint32_t low = (uint32_t)key, high = (uint32_t)(key >> 32);
-    CHL_UNROLLED for (int round = 0; round < 10; round++) {
-        const uint64_t first = (uint64_t)0xD2511F53U * x.a, second = (uint64_t)0xCD9E8D57U * x.c;
+    CHL_UNROLLED for (int round = 0; round < CHL_PHILOX_ROUNDS; round++) {
+        const uint64_t first = (uint64_t)CHL_PHILOX_A * x.a, second = (uint64_t)CHL_PHILOX_C * x.c;
         x.a = (uint32_t)(second >> 32) ^ x.b ^ low;
         x.b = (uint32_t)second;
         x.c = (uint32_t)(first >> 32) ^ x.d ^ high;
         x.d = (uint32_t)first;
-        low += 0x9E3779B9U;
-        high += 0xBB67AE85U;
+        low += CHL_PHILOX_LOW;
+        high += CHL_PHILOX_HIGH;
     }
     return x;
 }
 
 /* `purpose` is under 256, and `when` under 2^56. */
+CHL_INLINE chl_bits chl_draw_counter(uint32_t purpose, int64_t when, uint32_t owner,
+                                     uint32_t item) {
+    const chl_bits counter = {item, owner, (uint32_t)when, (uint32_t)(when >> 32) | purpose << 24};
+    return counter;
+}
+
 CHL_INLINE chl_bits chl_draw(uint64_t seed, uint32_t purpose, int64_t when, uint32_t owner,
                              uint32_t item) {
-    const chl_bits counter = {item, owner, (uint32_t)when, (uint32_t)(when >> 32) | purpose << 24};
-    return chl_philox(counter, seed);
+    return chl_philox(chl_draw_counter(purpose, when, owner, item), seed);
 }
 
 /* exp(j 2 pi turns) for |turns| <= 1/2, to 1e-6: Taylor series of the half angle, doubled. */

@@ -1,6 +1,7 @@
 /* One line of echoes on the CPU, while it is in the cache. The loops are the shared physics, which
  * the compiler vectorises for each instruction set. */
 #include "device/simd.h"
+#include "dsp/random_lanes.h"
 #include "sim/receiver.h"
 #include "sim/response.h"
 #include "sim/simulate_cpu.h"
@@ -177,20 +178,23 @@ CHL_INLINE void echo_bodies(const line *self, const bodies *restrict of, tones *
 }
 
 static void add_bodies(const line *self, const chl_body_point *points, int32_t count) {
+    static const chl_body_point silent = {.position_m = {1, 0, 0}};
     bodies of;
-    for (int32_t i = 0; i < count; i++) {
-        const chl_vector position_m = points[i].position_m, velocity = points[i].velocity_m_per_s;
+    tones heard;
+    /* Silent points fill up the last vector, which is quicker than finishing one by one. */
+    heard.count = (count + LANES - 1) / LANES * LANES;
+    for (int32_t i = 0; i < heard.count; i++) {
+        const chl_body_point *point = i < count ? &points[i] : &silent;
+        const chl_vector position_m = point->position_m, velocity = point->velocity_m_per_s;
         of.position_m[0][i] = position_m.x;
         of.position_m[1][i] = position_m.y;
         of.position_m[2][i] = position_m.z;
         of.velocity_m_per_s[0][i] = velocity.x;
         of.velocity_m_per_s[1][i] = velocity.y;
         of.velocity_m_per_s[2][i] = velocity.z;
-        of.re[i] = points[i].amplitude.re;
-        of.im[i] = points[i].amplitude.im;
+        of.re[i] = point->amplitude.re;
+        of.im[i] = point->amplitude.im;
     }
-    tones heard;
-    heard.count = count;
     const chl_pattern pattern = self->model->transmit_beam.pattern;
     if (pattern == CHL_PATTERN_ISOTROPIC)
         echo_bodies(self, &of, &heard, CHL_PATTERN_ISOTROPIC);
@@ -275,13 +279,9 @@ static void add_noise(const line *self) {
     for (int32_t first = 0; first < pairs; first += PAIRS) {
         const int32_t count = (int32_t)chl_min(PAIRS, pairs - first);
         uint32_t powers[2 * PAIRS], phases[2 * PAIRS];
-        for (int32_t pair = 0; pair < count; pair++) {
-            const chl_bits bits = chl_noise_bits(seed, pulse, channel, first + pair);
-            powers[2 * pair] = bits.a;
-            phases[2 * pair] = bits.b;
-            powers[2 * pair + 1] = bits.c;
-            phases[2 * pair + 1] = bits.d;
-        }
+        for (int32_t pair = 0; pair < count; pair += DRAWS)
+            draw_lanes(chl_noise_counter(pulse, channel, first + pair), seed, powers + 2 * pair,
+                       phases + 2 * pair);
         float *restrict re = self->re + 2 * first, *restrict im = self->im + 2 * first;
         for (int32_t k = 0; k < 2 * count; k++) {
             const chl_cf32 noise = chl_gaussian(powers[k], phases[k]);

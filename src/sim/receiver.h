@@ -5,8 +5,12 @@
 #include "sim/echo.h"
 
 /* The noise of the samples 2 * pair and 2 * pair + 1: chl_gaussian of a and b, and of c and d. */
+CHL_INLINE chl_bits chl_noise_counter(int64_t pulse, int32_t channel, int32_t pair) {
+    return chl_draw_counter(CHL_DRAW_NOISE, pulse, (uint32_t)channel, (uint32_t)pair);
+}
+
 CHL_INLINE chl_bits chl_noise_bits(uint64_t seed, int64_t pulse, int32_t channel, int32_t pair) {
-    return chl_draw(seed, CHL_DRAW_NOISE, pulse, (uint32_t)channel, (uint32_t)pair);
+    return chl_philox(chl_noise_counter(pulse, channel, pair), seed);
 }
 
 /* Clips I or Q, in counts. Integer types then round it to nearest. */
