@@ -44,6 +44,9 @@ const chl_option chl_ego_options[] = {
     {CHL_OPTION(chl_ego_config, ego_max_speed_m_per_s, REAL_OR_AUTO),
      "the fastest that the platform goes; auto is 1.5 times that of max_speed_m_per_s", "m/s",
      .fallback = "auto", .min = 1e-3, .max = 1e5},
+    {CHL_OPTION(chl_ego_config, ego_turn_radius_m, REAL),
+     "the tightest that a car's rear axle turns; velocities further sideways are then ruled out",
+     "m", .min = 1e-3, .max = 1e5},
     {0},
 };
 
@@ -51,7 +54,7 @@ typedef struct ego_plan {
     chl_resolution resolution;
     chl_path path; /* its fixes belong to the stage, and outlive every plan */
     chl_stance mount;
-    double start_s, period_s, gate, max_speed_m_per_s;
+    double start_s, period_s, gate, max_speed_m_per_s, sideways;
     int32_t min_points, room;
 } ego_plan;
 
@@ -92,6 +95,13 @@ static chl_status plan_ego(const void *configured, const chl_port *in, void *pla
     plan->max_speed_m_per_s = isnan(given->ego_max_speed_m_per_s)
                                   ? 1.5 * chl_usual_top_speed_m_per_s(&plan->resolution)
                                   : given->ego_max_speed_m_per_s;
+    /* On a turn of radius r, the radar goes round at r - y forward for each x to the side. */
+    if (given->ego_turn_radius_m <= fabs(given->mount_m.y))
+        return chl_fail(
+            error, CHL_INVALID,
+            "ego_turn_radius_m: expected more than the %g m that mount_m is to a side, found %g",
+            fabs(given->mount_m.y), given->ego_turn_radius_m);
+    plan->sideways = fabs(given->mount_m.x) / (given->ego_turn_radius_m - fabs(given->mount_m.y));
     plan->min_points = (int32_t)given->ego_min_points;
     plan->room = (int32_t)in->fields[CHL_FIELD_SAMPLES].channels;
     if (isnan(plan->start_s) && plan->path.count) {
@@ -166,7 +176,9 @@ static chl_ego estimate(navigator *self, const chl_point *points, int64_t count,
                                      plan->resolution.velocity_span_m_per_s,
                                      plan->max_speed_m_per_s,
                                      plan->gate,
-                                     frame};
+                                     frame,
+                                     plan->sideways,
+                                     plan->resolution.cell[CHL_VELOCITY] / 2};
     chl_ego_belief was = self->belief, now = was;
     const double drift =
         self->fitted ? ACCELERATION_M_PER_S2 * (time_s - self->fitted_s) : INFINITY;

@@ -14,7 +14,7 @@ typedef struct chl_ego_config {
     chl_vector mount_m;
     double mount_yaw_deg, mount_pitch_deg, mount_roll_deg;
     int64_t ego_min_points;
-    double ego_gate, ego_max_speed_m_per_s;
+    double ego_gate, ego_max_speed_m_per_s, ego_turn_radius_m;
     chl_path path; /* what `odometry` holds, on its own clock; no fixes without it */
 } chl_ego_config;
 

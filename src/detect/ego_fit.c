@@ -32,10 +32,14 @@ static double distance_from(const chl_ego_belief *belief, proposal v) {
     return (x * x + y * y) / belief->variance;
 }
 
+static bool slides(const chl_ego_problem *problem, proposal v) {
+    return fabs(v.y) > problem->sideways * fabs(v.x) + problem->slack_m_per_s;
+}
+
 /* Each return that agrees counts by how closely. Of equals, the one nearest the belief wins. */
 static void consider(const chl_ego_problem *problem, const chl_ego_belief *belief, proposal v,
                      proposal *best) {
-    if (hypot(v.x, v.y) > problem->max_speed_m_per_s)
+    if (hypot(v.x, v.y) > problem->max_speed_m_per_s || slides(problem, v))
         return;
     const double limit = problem->gate * problem->gate, distance = distance_from(belief, v);
     v.merit = 0;
@@ -126,7 +130,7 @@ int32_t chl_ego_fit(const chl_ego_problem *problem, chl_ego_belief *belief) {
         (problem->span_m_per_s > 0 && hypot(best.x, best.y) > problem->span_m_per_s / 2);
     const bool is_first = belief->variance >= pow(problem->max_speed_m_per_s / 2, 2);
     const int32_t needed = problem->min_points * (surprising ? 2 : 1) + (is_first && has_choice);
-    if (agreeing < needed || !isfinite(best.x + best.y))
+    if (agreeing < needed || !isfinite(best.x + best.y) || slides(problem, best))
         return 0;
     *belief = (chl_ego_belief){best.x, best.y, variance};
     return agreeing;

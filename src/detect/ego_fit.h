@@ -27,6 +27,8 @@ typedef struct chl_ego_problem {
     double span_m_per_s, max_speed_m_per_s;
     double gate;   /* in standard deviations */
     int64_t frame; /* the seed */
+    /* Sideways it moves at most this part of its forward speed, and the slack. NAN for any. */
+    double sideways, slack_m_per_s;
 } chl_ego_problem;
 
 /* Improves `belief`, which is what the frames before have left. Returns how many returns agree, or

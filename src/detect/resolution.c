@@ -111,6 +111,8 @@ chl_measurement chl_measurement_of(const chl_resolution *resolution, const chl_p
     const double snr_db = isnan(point->snr_db) ? UNKNOWN_SNR_DB : chl_larger(point->snr_db, 0);
     const double noise =
         CELLS_AT_UNIT_SNR * CELLS_AT_UNIT_SNR * exp(-M_LN10 / 10 * snr_db) / resolution->channels;
+    const double across_m = sqrt(resolution->position_error_m * resolution->position_error_m +
+                                 resolution->glint_m * resolution->glint_m);
     for (int axis = 0; axis < CHL_AXES; axis++) {
         const bool angle = axis == CHL_AZIMUTH || axis == CHL_ELEVATION;
         double cell = resolution->cell[axis], *variance = &found.variance[axis];
@@ -124,7 +126,9 @@ chl_measurement chl_measurement_of(const chl_resolution *resolution, const chl_p
             cell /= angle ? chl_larger(fabs(cos(found.value[axis])), 0.2) : 1;
             *variance = cell * cell * (least_error[axis] * least_error[axis] + noise);
         }
-        const double more_m = axis == CHL_VELOCITY ? 0 : resolution->position_error_m;
+        const double more_m = angle               ? across_m
+                              : axis == CHL_RANGE ? resolution->position_error_m
+                                                  : 0;
         const double more =
             angle && more_m > 0 ? more_m / chl_larger(point->range_m, more_m) : more_m;
         *variance += more * more;

@@ -17,8 +17,9 @@ typedef struct chl_resolution {
     double error[CHL_AXES]; /* a stated standard deviation, or NAN to go by the cell and the SNR */
     double first[CHL_AXES], extent[CHL_AXES]; /* where points can lie */
     double position_error_m;                  /* a further error, alike in all directions */
-    double velocity_span_m_per_s;             /* velocities are known modulo this; 0 if outright */
-    double channels;                          /* that each have a point's snr_db */
+    double glint_m;               /* a further standard deviation, across the beam alone */
+    double velocity_span_m_per_s; /* velocities are known modulo this; 0 if outright */
+    double channels;              /* that each have a point's snr_db */
 } chl_resolution;
 
 /* A point on those axes, with NAN for what was not measured. */

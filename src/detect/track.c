@@ -17,7 +17,7 @@ typedef struct config {
     double confirm_probability, gate, max_coast_s;
     int64_t max_misses, max_tracks;
     double acceleration_m_per_s2, max_speed_m_per_s, min_speed_m_per_s, track_spacing_m,
-        vehicle_length_m;
+        vehicle_length_m, vehicle_speed_m_per_s, glint_m;
 } config;
 
 const chl_option chl_track_options[] = {
@@ -53,8 +53,14 @@ const chl_option chl_track_options[] = {
      "confirm no track this near to another with a like velocity; auto is as for cluster_range_m",
      "m", .fallback = "auto", .min = 0, .max = 1e6, .live = true},
     {CHL_OPTION(config, vehicle_length_m, REAL),
-     "what moves as one at over 3 m/s, within this length, is one object; 0 for point targets", "m",
+     "what moves as one vehicle, within this length, is one object; 0 for point targets", "m",
      .fallback = "4.5", .min = 0, .max = 1e4, .live = true},
+    {CHL_OPTION(config, vehicle_speed_m_per_s, REAL),
+     "what goes faster may be a vehicle, and a walker's limbs differ from it by up to this", "m/s",
+     .fallback = "3", .min = 1e-3, .max = 1e5, .live = true},
+    {CHL_OPTION(config, glint_m, REAL),
+     "how far an object's echo wanders across the beam, rms, as its parts interfere", "m",
+     .fallback = "0", .min = 0, .max = 1e4, .live = true},
     {0},
 };
 
@@ -90,6 +96,8 @@ static void take_options(const config *given, chl_tracker_plan *plan) {
     plan->spacing_m = isnan(given->track_spacing_m) ? chl_usual_size_m(&plan->resolution)
                                                     : given->track_spacing_m;
     plan->vehicle_length_m = given->vehicle_length_m;
+    plan->vehicle_speed_m_per_s = given->vehicle_speed_m_per_s;
+    plan->resolution.glint_m = given->glint_m;
     plan->max_coast_s = given->max_coast_s;
     if (isnan(plan->max_coast_s)) /* frames that have no steady rate are limited by count alone */
         plan->max_coast_s =

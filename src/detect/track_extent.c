@@ -2,12 +2,8 @@
  * neither start further tracks nor throw the object's own. */
 #include "detect/tracker.h"
 
-/* Limbs and wheels differ from their body's radial velocity by up to this, or three cells. */
-#define PARTS_M_PER_S 3.0
-
-/* What goes faster than a walker may be a vehicle, whose parts share a velocity. */
-#define VEHICLE_M_PER_S 3.0
-#define RIGID_M_PER_S 0.5
+/* A vehicle's parts share a velocity, to within this part of the least that it is taken to have. */
+#define RIGID (1.0 / 6)
 #define WIDTH_PER_LENGTH 0.45
 
 /* A coarser radar sees no parts: what lies beside its tracks is clutter. */
@@ -17,12 +13,15 @@
 #define EXTENDED 0.2           /* an object that shows parts less often is a point in clutter */
 enum { FRAMES_TOGETHER = 12 }; /* more than apart, before two tracks count as one vehicle */
 
+/* Limbs and wheels differ from their body's radial velocity by up to a slow vehicle's speed, or
+ * three cells. */
 static bool is_beside(const chl_tracker *self, const chl_followed *track, const double *seen) {
     const chl_resolution *resolution = &self->plan->resolution;
     const double spacing_m = self->plan->spacing_m, angle = spacing_m / track->seen[CHL_RANGE];
-    const double reach[CHL_AXES] = {spacing_m, chl_larger(resolution->cell[CHL_AZIMUTH] / 4, angle),
-                                    chl_larger(resolution->cell[CHL_ELEVATION] / 4, angle),
-                                    chl_larger(3 * resolution->cell[CHL_VELOCITY], PARTS_M_PER_S)};
+    const double reach[CHL_AXES] = {
+        spacing_m, chl_larger(resolution->cell[CHL_AZIMUTH] / 4, angle),
+        chl_larger(resolution->cell[CHL_ELEVATION] / 4, angle),
+        chl_larger(3 * resolution->cell[CHL_VELOCITY], self->plan->vehicle_speed_m_per_s)};
     for (int a = 0; a < CHL_AXES; a++)
         if (fabs(chl_axis_difference(resolution, a, seen[a], track->seen[a])) > reach[a])
             return false;
@@ -35,7 +34,8 @@ static bool is_aboard(const chl_tracker *self, const chl_followed *track, const 
     const chl_resolution *resolution = &self->plan->resolution;
     const double *mean = track->estimate.mean, length_m = self->plan->vehicle_length_m;
     const double speed = sqrt(mean[CHL_VX] * mean[CHL_VX] + mean[CHL_VY] * mean[CHL_VY]);
-    if (speed < VEHICLE_M_PER_S || isnan(seen[CHL_AZIMUTH] + track->seen[CHL_AZIMUTH]))
+    if (speed < self->plan->vehicle_speed_m_per_s ||
+        isnan(seen[CHL_AZIMUTH] + track->seen[CHL_AZIMUTH]))
         return false;
     const chl_ego *ego = &self->views[1].ego;
     double towards[2], off_m[2], radial = 0;
@@ -52,7 +52,8 @@ static bool is_aboard(const chl_tracker *self, const chl_followed *track, const 
                WIDTH_PER_LENGTH * length_m * speed &&
            fabs(chl_axis_difference(resolution, CHL_VELOCITY, seen[CHL_VELOCITY],
                                     track->seen[CHL_VELOCITY] + radial)) <
-               chl_larger(RIGID_M_PER_S, resolution->cell[CHL_VELOCITY]);
+               chl_larger(RIGID * self->plan->vehicle_speed_m_per_s,
+                          resolution->cell[CHL_VELOCITY]);
 }
 
 static double reach_m(const chl_tracker *self) {
@@ -118,7 +119,8 @@ static bool is_double(const chl_tracker *self, const chl_followed *kept, chl_fol
         return true;
     const double *a = kept->estimate.mean, *b = other->estimate.mean;
     if (kept->number < other->number &&
-        hypot(a[CHL_VX] - b[CHL_VX], a[CHL_VY] - b[CHL_VY]) < 2 * RIGID_M_PER_S &&
+        hypot(a[CHL_VX] - b[CHL_VX], a[CHL_VY] - b[CHL_VY]) <
+            2 * RIGID * self->plan->vehicle_speed_m_per_s &&
         is_aboard(self, kept, other->seen))
         other->together += 2;
     return other->together > FRAMES_TOGETHER;

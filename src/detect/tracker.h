@@ -26,7 +26,7 @@ typedef struct chl_tracker_plan {
     bool imm, clustered;
     int confirm_hits, confirm_frames;
     double confirm_score, gate, acceleration_m_per_s2, max_speed_m_per_s, min_speed_m_per_s;
-    double spacing_m, vehicle_length_m, max_coast_s, period_s;
+    double spacing_m, vehicle_length_m, vehicle_speed_m_per_s, max_coast_s, period_s;
     int32_t max_misses, max_tracks;
     int32_t max_followed; /* with the candidates */
     int32_t max_points;

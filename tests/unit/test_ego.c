@@ -61,6 +61,22 @@ static void the_mounting_reveals_the_yaw(void **state) {
     list_stage_close(&stage);
 }
 
+/* At rest, with a lorry that pulls out and hides all but a few posts. */
+static void a_car_does_not_slide(void **state) {
+    (void)state;
+    const char *const settings[] = {"mount_m=[3.5,0]", "mount_m=[3.5,0] ego_turn_radius_m=5"};
+    for (int limited = 0; limited < 2; limited++) {
+        assert_ok(list_stage_open(&stage, &chl_ego_operator, settings[limited], &street_sensor,
+                                  NULL, false));
+        chl_point points[30];
+        scatter(points, 10, 0, 0, 0);
+        scatter(points + 10, 20, 1, 4, 0);
+        list_stage_step(&stage, 0, points, 30);
+        assert_near(stage.ego.velocity_m_per_s[1], limited ? 0 : -4, 0.4);
+        list_stage_close(&stage);
+    }
+}
+
 static void a_path_gives_the_mounted_radars_pose(void **state) {
     (void)state;
     chl_path_fix fixes[9];
@@ -108,6 +124,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(velocity_is_found_among_movers_and_aliases),
         cmocka_unit_test(the_mounting_reveals_the_yaw),
+        cmocka_unit_test(a_car_does_not_slide),
         cmocka_unit_test(a_path_gives_the_mounted_radars_pose),
         cmocka_unit_test(speed_and_yaw_rate_are_integrated),
     };

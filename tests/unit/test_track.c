@@ -250,6 +250,38 @@ static void a_walker_with_limbs_is_one_track(void **state) {
     list_stage_close(&stage);
 }
 
+/* Its two ends are too far apart to be beside each other. */
+static void a_slow_vehicle_is_one_track_if_vehicles_are_slow(void **state) {
+    (void)state;
+    for (int slow = 0; slow < 2; slow++) {
+        open_tracker(slow ? "vehicle_speed_m_per_s=1" : "", &street_sensor);
+        int count = 0;
+        for (int frame = 0; frame < 40; frame++) {
+            const double x = 15 + 0.2 * frame;
+            const chl_point ends[] = {point_of(x, 0, 2, 0, NULL), point_of(x + 3, 0, 2, 0, NULL)};
+            count = list_stage_step(&stage, frame, ends, 2);
+        }
+        assert_int_equal(count, slow ? 1 : 2);
+        list_stage_close(&stage);
+    }
+}
+
+/* Something at rest, whose echo wanders by 0.2 m where the array alone is good to 0.04 m. */
+static void glint_is_not_taken_for_motion(void **state) {
+    (void)state;
+    double fastest[2] = {0};
+    for (int known = 0; known < 2; known++) {
+        open_tracker(known ? "tracker=kalman glint_m=0.2" : "tracker=kalman", &street_sensor);
+        for (int frame = 0; frame < 60; frame++) {
+            const chl_point point = point_of(5, 0.28 * sin(frame / 2.0), 0, 0, NULL);
+            if (list_stage_step(&stage, frame, &point, 1) && frame > 20)
+                fastest[known] = fmax(fastest[known], fabs(tracks->vy_m_per_s));
+        }
+        list_stage_close(&stage);
+    }
+    assert_true(fastest[1] > 0 && fastest[1] < 0.6 * fastest[0]);
+}
+
 static void state_is_bounded_and_noise_starts_nothing(void **state) {
     (void)state;
     open_tracker("max_tracks=2 min_speed_m_per_s=1", &street_sensor);
@@ -300,6 +332,8 @@ int main(void) {
         cmocka_unit_test(slow_speeds_are_favoured_as_by_a_mixture),
         cmocka_unit_test(a_masked_object_coasts),
         cmocka_unit_test(a_walker_with_limbs_is_one_track),
+        cmocka_unit_test(a_slow_vehicle_is_one_track_if_vehicles_are_slow),
+        cmocka_unit_test(glint_is_not_taken_for_motion),
         cmocka_unit_test(state_is_bounded_and_noise_starts_nothing),
         cmocka_unit_test(any_allocation_may_fail),
     };
