@@ -8,10 +8,10 @@ radar:
   samples: 128
   adc_start_s: 6e-6
   chirp_period_s: 115e-6 # speeds to 4.2 m/s either way
-  loops: 64 # cells of 0.13 m/s
+  loops: 48 # cells of 0.17 m/s
   transmitters: 2
   receivers: 4
 power_w: 0.001
 noise_figure_db: 15
 antenna: {pattern: main_lobe, azimuth_width_deg: 80, gain_db: 8}
-adc: {bits: 12, full_scale_uv: 2000}
+adc: {bits: 12, full_scale_uv: 8000} # a car 0.1 m ahead does not clip, and the noise is about a step
