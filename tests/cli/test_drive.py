@@ -26,6 +26,7 @@ def drive(chirpline, seed, duration_s, settings=None, *flags):
 
 def autopilot(chirpline, seed, duration_s):
     settings = {"world.seed": seed, "world.duration_s": duration_s, "world.sensors": "false"}
+    settings |= {"film.type": "discard", "film.output": "", "list.output": "scatterers.csv"}
     summary = chirpline.json("run", EXAMPLE / "world.pipeline.yaml", *sets(settings))
     return summary["results"]["world"]
 
