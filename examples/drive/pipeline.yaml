@@ -27,17 +27,26 @@ stages:
   camera: {type: spoil}
   lanes: {budget_s: 0.005}
 
-  # The radar's tracks
+  # The radar's tracks. docs/echoes.md has the reasons for these values.
   echoes: {scene: radar.yaml}
   radar: {type: spoil}
   radar_load: {type: delay, budget_s: 0.002}
   compress: {window: hann, budget_s: 0.005}
   doppler: {budget_s: 0.005}
-  cfar: {min_range_m: 0.1, max_range_m: 5, max_detections: 64, budget_s: 0.005}
+  cfar: {max_detections: 64, budget_s: 0.005}
   angles: {budget_s: 0.005}
-  ego: {mount_m: [0.35, 0, 0], ego_max_speed_m_per_s: 4}
+  ego:
+    mount_m: [0.35, 0, 0]
+    ego_max_speed_m_per_s: 4
+    ego_min_points: 2
+    ego_gate: 2
+    ego_turn_radius_m: 0.53
   cluster: {cluster_range_m: 0.2, cluster_velocity_m_per_s: 0.5}
   track:
+    tracker: kalman
+    acceleration_m_per_s2: 1.5
+    glint_m: 0.03
+    max_coast_s: 0.28
     max_tracks: 48
     track_spacing_m: 0.25
     vehicle_length_m: 0
