@@ -23,13 +23,13 @@ static bool own_folder(char folder[static PATH_MAX]) {
 }
 
 /* Returns whether `folder` has the library, and otherwise adds the folder to `tried`. */
-static bool holds_library(const char *folder, const char *name, char path[static PATH_MAX],
-                          char *tried, size_t size) {
+static bool holds_library(const char *folder, const char *name, char path[PATH_MAX], char *tried,
+                          size_t size) {
     chl_text_append(tried, size, "%s%.200s", *tried ? ", " : "", folder);
     return snprintf(path, PATH_MAX, "%s/%s.so", folder, name) < PATH_MAX && !access(path, F_OK);
 }
 
-chl_status chl_library_find(const char *name, const char *beside, char path[static PATH_MAX],
+chl_status chl_library_find(const char *name, const char *beside, char path[PATH_MAX],
                             chl_error *error) {
     char home[PATH_MAX], folder[2 * PATH_MAX], tried[1024] = "";
     const char *slash = beside ? strrchr(beside, '/') : NULL;

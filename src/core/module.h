@@ -24,7 +24,7 @@ static inline bool chl_library_is_named(const char *text) {
 
 /* Finds NAME.so in the folder of the file `beside`, which may be NULL; or else in examples/ beside
  * the program, or among the modules. The message lists those places. */
-chl_status chl_library_find(const char *name, const char *beside, char path[static PATH_MAX],
+chl_status chl_library_find(const char *name, const char *beside, char path[PATH_MAX],
                             chl_error *error);
 
 #endif
