@@ -14,11 +14,12 @@ chl_frame chl_frame_part(const chl_frame *frame, const chl_port *port, int64_t i
 void chl_plan_verdicts(const chl_port *in, chl_port *out) {
     const int64_t rows = chl_part_rows(in), parts = chl_parts_in(in);
     const bool by_frame = rows > 1 && in->period_s > 0; /* a radar may pause between frames */
-    *out = (chl_port){
-        .fields[CHL_FIELD_SAMPLES].rows = parts,
-        .length = in->length == CHL_ENDLESS ? CHL_ENDLESS : chl_ceil_div(in->length, rows),
-        .grid = {in->grid.first_time_s,
-                 by_frame ? in->period_s / (double)parts : in->grid.time_step_s * (double)rows}};
+    *out = (chl_port){.fields[CHL_FIELD_SAMPLES].rows = parts,
+                      .length =
+                          in->length == CHL_ENDLESS ? CHL_ENDLESS : chl_ceil_div(in->length, rows),
+                      .grid = {.first_time_s = in->grid.first_time_s,
+                               .time_step_s = by_frame ? in->period_s / (double)parts
+                                                       : in->grid.time_step_s * (double)rows}};
     chl_port_make_list(out, CHL_CONTENT_VERDICTS, CHL_VERDICT_COLUMNS, 1, sizeof(chl_verdict));
 }
 

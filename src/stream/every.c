@@ -50,7 +50,9 @@ chl_status chl_spread_every(chl_schedule *schedule, chl_error *error) {
                 step->every > CHL_MAX_EVERY)
                 continue;
             const int64_t given = schedule->steps[link->edge.from].every;
-            if (step->every == 1 && given > 1)
+            if (given <= 1)
+                continue;
+            if (step->every == 1)
                 causes[i] = causes[link->edge.from];
             step->every *= given / chl_gcd(step->every, given);
         }

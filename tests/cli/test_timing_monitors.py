@@ -71,7 +71,9 @@ def test_a_run_comes_close_to_the_bound_and_stays_within_it(timing, chirpline, e
     text = FILE.replace("radar -> a", "radar -> spoil -> a").replace(
         "  work:", "  spoil: {fault: freeze, cost_s: 1e-9}\n  work:"
     )
-    (a,) = (m for m in timing("check", f"a.every={every}", text=text)["monitors"] if m["stage"] == "a")
+    (a,) = (
+        m for m in timing("check", f"a.every={every}", text=text)["monitors"] if m["stage"] == "a"
+    )
     taken = []
     for from_s in 0.1001, 0.1101, 0.1201, 0.1301:
         words = "--set", f"a.every={every}", "--set", f"spoil.from_s={from_s}", "--frames", 40
