@@ -20,6 +20,13 @@ def simulate(library: Path, seed: int, count: int, folder: Path) -> tuple[Tensor
     """Pictures, and the grid that each should give."""
     sightings = run_samples(folder, library, seed, count, {"write": {"output": "pictures.npy"}})
     pictures = np.load(folder / "pictures.npy").reshape(count, HEIGHT, WIDTH, 3)
+    random = np.random.default_rng(seed)
+    for blank in range(0, count, 100):  # a lens that is covered or dazzled shows nothing
+        colour = random.uniform(0, 280) * random.uniform(0.9, 1.1, 3)
+        pictures[blank] = random.normal(colour, random.uniform(0, 8), pictures.shape[1:]).clip(
+            0, 255
+        )
+        sightings[blank] = []
     targets = np.stack([target_for(listed) for listed in sightings])
     return torch.from_numpy(pictures), torch.from_numpy(targets)
 
@@ -32,7 +39,8 @@ def even_out(gradient: Tensor) -> Tensor:
 
 
 def train(network: Detector, pictures: Tensor, targets: Tensor, steps: int) -> None:
-    """The hidden layers follow their evened-out momentum, and the rest use Adam."""
+    """The hidden layers follow their evened-out momentum, which is known as Muon. The rest use
+    Adam."""
     kernels = [block[0].weight for block in network.blocks]
     momenta = [torch.zeros_like(kernel) for kernel in kernels]
     others = [it for it in network.parameters() if all(it is not kernel for kernel in kernels)]
@@ -48,7 +56,8 @@ def train(network: Detector, pictures: Tensor, targets: Tensor, steps: int) -> N
         adam.step()
         for kernel, momentum in zip(kernels, momenta, strict=True):
             momentum.lerp_(kernel.grad, 0.05)
-            kernel.data -= rate * (0.2 * even_out(momentum.lerp(kernel.grad, 0.05)) + 0.05 * kernel.data)
+            direction = even_out(momentum.lerp(kernel.grad, 0.05))
+            kernel.data -= rate * (0.2 * direction + 0.05 * kernel.data)  # the second is decay
         total += loss.item()
         if step % 1000 == 0:
             print(f"step {step}: loss {total / 1000:.2f}", flush=True)
@@ -60,7 +69,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("-o", "--output", type=Path, required=True, help="the ONNX file to write")
     add("--pictures", type=int, default=30000, help="to simulate, of 55 kB each (%(default)s)")
-    add("--steps", type=int, default=7000, help=f"of {BATCH} pictures each (%(default)s)")
+    add("--steps", type=int, default=7500, help=f"of {BATCH} pictures each (%(default)s)")
     add("--seed", type=int, default=FIRST_SEED, help="of pictures and weights (%(default)s)")
     add("--library", type=Path, default=LIBRARY, help="the example's stages")
     asked = parser.parse_args()

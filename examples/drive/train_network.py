@@ -20,7 +20,9 @@ GRID = (HEIGHT - SKY_ROWS) // CELL_PIXELS, WIDTH // CELL_PIXELS
 
 # The planes of the output. Those from LEFT to SIZE are measures, which are regressed.
 OBJECT, KIND = 0, 1
-LEFT, TOP, RIGHT, BOTTOM, FOOT_U, FOOT_V, SIZE, DOUBT, PLANES = range(KIND + KINDS, KIND + KINDS + 9)
+LEFT, TOP, RIGHT, BOTTOM, FOOT_U, FOOT_V, SIZE, DOUBT, PLANES = range(
+    KIND + KINDS, KIND + KINDS + 9
+)
 # A target has the same planes, but KIND holds the kind's number, and these two hold weights.
 JUDGED, MEASURED = KIND + 1, KIND + 2
 
