@@ -98,8 +98,8 @@ def test_it_stops_in_its_lane_when_it_loses_sight_of_it(chirpline):
 
 @long_drive
 def test_late_commands_do_harm(chirpline):
-    world = drive(chirpline, 0, 12, {}, "--deadline-s", 1)["results"]["world"]
-    assert world["mean_delay_s"] == pytest.approx(1)
+    world = drive(chirpline, 0, 12, {}, "--deadline-s", 2)["results"]["world"]
+    assert world["mean_delay_s"] == pytest.approx(2)
     assert not is_unharmed(world)
 
 
