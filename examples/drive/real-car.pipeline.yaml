@@ -58,7 +58,7 @@ stages:
     max_every: 3
   agreement:
     confirm: 6
-    min_range_m: 0.4
+    min_range_m: 0.15
     max_range_m: 2.6
     max_azimuth_deg: 40
     gate_m: 0.4
