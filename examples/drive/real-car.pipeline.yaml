@@ -46,7 +46,7 @@ stages:
   jamming: {max_share: 0.02}
   physics:
     max_speed_m_per_s: 10
-    max_acceleration_m_per_s2: 7 # tyres give about 5
+    max_acceleration_m_per_s2: 5 # what tyres give
     across_factor: 3
     max_mismatch_m_per_s: 1
     max_jump_m: 0.5
