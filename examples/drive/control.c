@@ -18,10 +18,12 @@ enum { OBJECTS, LANE, VERDICT };
 #define LANE_PATIENCE_S 0.15 /* for which the car drives on without a lane */
 #define LANE_LOST_S 0.5      /* after which that is a fault, and the stop is for good */
 
+#define TAKEN_BACK_S 0.15     /* at most, since the model drifts */
 #define STOPPING_M_PER_S2 3.0 /* a safe stop: 0.7 m from cruising, within the lane last seen */
 
 typedef struct driver {
     belief car;
+    belief trusted; /* as of the last frame that no monitor suspected */
     command_log log;
     double lane_seen_s, fault_s; /* NAN until it happens, so that no comparison holds */
     int64_t emergencies, frames_without_lane;
@@ -51,19 +53,24 @@ static void correct_lane(driver *self, const drive_lane *seen) {
 }
 
 /* A verdict does not say which sensor is at fault, so after an alarm neither corrects the belief.
- */
+ * What they said while the monitors were making sure is taken back too. */
 static void observe(driver *self, const chl_frame *in) {
-    self->car = model_predict(self->car, &self->log, in[OBJECTS].time_s);
-    const chl_verdict *verdict = chl_list_items(&in[VERDICT], 0);
-    const bool alarm = chl_list_length(&in[VERDICT], 0) && verdict->alarm > 0;
-    const bool lost = self->car.time_s - self->lane_seen_s > LANE_LOST_S;
-    if ((alarm || lost) && isnan(self->fault_s))
-        self->fault_s = self->car.time_s;
+    const double time_s = in[OBJECTS].time_s;
+    chl_verdict verdict = {0};
+    if (chl_list_length(&in[VERDICT], 0))
+        verdict = *(const chl_verdict *)chl_list_items(&in[VERDICT], 0);
+    if (isnan(self->fault_s) && (verdict.alarm > 0 || time_s - self->lane_seen_s > LANE_LOST_S)) {
+        self->fault_s = time_s;
+        self->car = self->trusted;
+    }
+    self->car = model_predict(self->car, &self->log, time_s);
     if (!isnan(self->fault_s))
         return;
     correct_speed(&self->car, in[OBJECTS].fields[CHL_FIELD_EGO].data);
     correct_lane(self, chl_list_items(&in[LANE], 0));
-    self->frames_without_lane += self->lane_seen_s != self->car.time_s;
+    self->frames_without_lane += self->lane_seen_s != time_s;
+    if (!verdict.suspect || time_s - self->trusted.time_s > TAKEN_BACK_S)
+        self->trusted = self->car;
 }
 
 /* Objects count even during a safe stop: a false one can only shorten it. */

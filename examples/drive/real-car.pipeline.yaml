@@ -57,7 +57,7 @@ stages:
     lag_s: 0.1 # for a track to be confirmed
     max_every: 3
   agreement:
-    confirm: 6
+    confirm: 10 # echoes of a standing car can cancel for a quarter of a second
     min_range_m: 0.15
     max_range_m: 2.6
     max_azimuth_deg: 40

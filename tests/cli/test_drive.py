@@ -97,6 +97,22 @@ def test_it_stops_in_its_lane_when_it_loses_sight_of_it(chirpline):
 
 
 @long_drive
+def test_a_replayed_lane_is_taken_back_at_the_alarm(chirpline):
+    """Here the replayed lane starts where the true one is, and bends another way."""
+    settings = {"camera.fault": "replay", "camera.from_s": 6}
+    world = drive(chirpline, 4, 7.2, settings)["results"]["world"]
+    assert world["final_speed_m_per_s"] == 0
+    assert world["greatest_offset_m"] < 0.05
+
+
+@long_drive
+def test_a_faded_echo_is_no_alarm(chirpline):
+    results = drive(chirpline, 90, 1)["results"]
+    assert results["agreement"]["highest_count"] > 0
+    assert results["alarms"]["alarms"] == 0
+
+
+@long_drive
 def test_late_commands_do_harm(chirpline):
     world = drive(chirpline, 0, 12, {}, "--deadline-s", 2)["results"]["world"]
     assert world["mean_delay_s"] == pytest.approx(2)
