@@ -2,10 +2,10 @@
 
 #include "core/memory.h"
 #include "core/text.h"
-#include "io/file.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -142,16 +142,45 @@ chl_path chl_numbered_at(const chl_numbered *list, int64_t index) {
     return made;
 }
 
+/* Names do not tell whether two files are one, since either may be a link. */
+typedef struct identity {
+    uint64_t device, inode;
+} identity;
+
+/* All zeros if there is no such file. */
+static identity identify(int folder, const char *name) {
+    struct stat facts;
+    return fstatat(folder, name, &facts, 0) ? (identity){0}
+                                            : (identity){facts.st_dev, facts.st_ino};
+}
+
+static int compare_identities(const void *first, const void *second) {
+    return memcmp(first, second, sizeof(identity));
+}
+
 bool chl_numbered_has(const chl_numbered *list, const char *output) {
-    const char *name = last_part(output);
-    chl_path own = {""}, other = {""};
-    chl_text_append(own.text, sizeof own.text, "%s.", list->folder);
-    chl_text_append(other.text, sizeof other.text, "%.*s.", (int)(name - output), output);
-    const int64_t count = chl_file_same(own.text, other.text) ? list->count : 0;
-    for (int64_t i = 0; i < count; i++)
-        if (!strcmp(name, list->names[i]) || has_number(name, list->names[i]))
-            return true;
-    return false;
+    const char *pattern = last_part(output);
+    chl_path path = {""};
+    chl_text_append(path.text, sizeof path.text, "%.*s.", (int)(pattern - output), output);
+    DIR *folder = list->count ? opendir(path.text) : NULL;
+    if (!folder)
+        return false;
+    const size_t count = (size_t)list->count;
+    identity *inputs = chl_alloc(count, sizeof *inputs, NULL);
+    bool found = !inputs;
+    for (int64_t i = 0; inputs && i < list->count; i++)
+        inputs[i] = identify(AT_FDCWD, chl_numbered_at(list, i).text);
+    if (inputs)
+        qsort(inputs, count, sizeof *inputs, compare_identities);
+    for (const struct dirent *entry; !found && (entry = readdir(folder));) {
+        if (strcmp(pattern, entry->d_name) != 0 && !has_number(pattern, entry->d_name))
+            continue;
+        const identity other = identify(dirfd(folder), entry->d_name);
+        found = bsearch(&other, inputs, count, sizeof *inputs, compare_identities);
+    }
+    chl_free(inputs);
+    closedir(folder);
+    return found;
 }
 
 void chl_numbered_close(chl_numbered *list) {

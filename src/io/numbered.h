@@ -22,15 +22,15 @@ typedef struct chl_numbered {
 } chl_numbered;
 
 /* `path` is one file; a folder, whose files with one of the `endings` count; or a pattern with *,
- * ?,
- * [...] or %d in its last part. Numbers in names are ordered by value, and hidden files are left
+ * ?, [...] or %d in its last part. Numbers in names are ordered by value, and hidden files are left
  * out. There may be none. `endings` ends with NULL. Close the list even if this fails. */
 chl_status chl_numbered_find(const char *path, const char *const *endings, chl_numbered *list,
                              chl_error *error);
 
 chl_path chl_numbered_at(const chl_numbered *list, int64_t index);
 
-/* Whether `output`, or any file that chl_numbered_name makes of it, is in the list. */
+/* Whether `output`, or any file that chl_numbered_name makes of it, is in the list, even by a link.
+ * True as well if there is no memory to find out. */
 bool chl_numbered_has(const chl_numbered *list, const char *output);
 
 void chl_numbered_close(chl_numbered *list);

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { END = -1, PATIENCE_MS = 50, MAX_COMMENTS = 1 << 16, MAX_SIDE = 1 << 24, MAX_WHITE = 65535 };
+enum { END = -1, PATIENCE_MS = 50, MAX_SKIPPED = 1 << 16, MAX_SIDE = 1 << 24, MAX_WHITE = 65535 };
 
 /* A FIFO that has yet to get a writer reads as ended, but poll waits for one. */
 static bool refill(chl_ppm_reader *self) {
@@ -49,17 +49,43 @@ static chl_status refuse_end(const chl_ppm_reader *self, chl_error *error) {
                          : chl_fail(error, CHL_INVALID, "it ends in the middle of a picture");
 }
 
-/* A comment runs from # to the end of its line. */
+/* A comment runs from # up to the end of its line. */
+static void skip_comment(chl_ppm_reader *self) {
+    if (peek(self) != '#')
+        return;
+    for (int byte; (byte = peek(self)) != END && byte != '\n' && byte != '\r'; self->at++)
+        if (++self->skipped > MAX_SKIPPED)
+            return;
+}
+
+static chl_status skip_gap(chl_ppm_reader *self, chl_error *error) {
+    for (skip_comment(self); is_space(peek(self)) && ++self->skipped <= MAX_SKIPPED;
+         skip_comment(self))
+        self->lone_return |= next(self) == '\r' && peek(self) != '\n';
+    return self->skipped > MAX_SKIPPED
+               ? chl_fail(error, CHL_INVALID,
+                          "expected at most %d bytes of comments in its PPM header", MAX_SKIPPED)
+               : CHL_OK;
+}
+
+/* One byte ends the header, since the first pixel may look like white space. Writers on Windows
+ * put CR LF, though, and taking that LF for a pixel would exchange all the colours. */
+static chl_status end_header(chl_ppm_reader *self, chl_error *error) {
+    skip_comment(self);
+    const int byte = next(self);
+    if (byte == END)
+        return refuse_end(self, error);
+    if (byte == '\r' && !self->lone_return && peek(self) == '\n')
+        self->at++;
+    return is_space(byte)
+               ? CHL_OK
+               : chl_fail(error, CHL_INVALID, "expected white space at the end of its PPM header");
+}
+
 static chl_status read_number(chl_ppm_reader *self, const char *name, int64_t most, int64_t *number,
                               chl_error *error) {
-    bool comment = false;
-    for (int skipped = 0, byte; skipped < MAX_COMMENTS && (byte = peek(self)) != END; skipped++) {
-        comment = byte == '#' || (comment && byte != '\n' && byte != '\r');
-        if (!comment && !is_space(byte))
-            break;
-        self->at++;
-    }
-    for (*number = 0; !comment && *number <= most && peek(self) >= '0' && peek(self) <= '9';)
+    CHL_TRY(skip_gap(self, error));
+    for (*number = 0; *number <= most && peek(self) >= '0' && peek(self) <= '9';)
         *number = 10 * *number + next(self) - '0';
     if (peek(self) == END)
         return refuse_end(self, error);
@@ -80,49 +106,47 @@ chl_status chl_ppm_read_header(chl_ppm_reader *reader, chl_ppm_header *header, c
                         : first == 0x89 && kind == 'P'             ? "a PNG"
                                                                    : "other data");
     int64_t white;
+    reader->skipped = 0;
+    reader->lone_return = false;
     CHL_TRY(read_number(reader, "width", MAX_SIDE, &header->width, error));
     CHL_TRY(read_number(reader, "height", MAX_SIDE, &header->height, error));
     CHL_TRY(read_number(reader, "largest value", MAX_WHITE, &white, error));
     header->colours = kind == '6' ? 3 : 1;
     header->white = (int)white;
-    /* Exactly one byte follows, since the first pixel may look like white space. */
-    return is_space(next(reader))
-               ? CHL_OK
-               : chl_fail(error, CHL_INVALID, "expected white space at the end of its PPM header");
+    return end_header(reader, error);
 }
 
-static size_t copy_bytes(chl_ppm_reader *self, uint8_t *rgb, size_t size) {
-    size_t done = 0;
-    while (done < size && refill(self)) {
-        const size_t count =
-            (size_t)chl_min((int64_t)(size - done), (int64_t)(self->held - self->at));
+static chl_status copy_bytes(chl_ppm_reader *self, uint8_t *rgb, size_t size, chl_error *error) {
+    for (size_t done = 0, count; done < size; done += count, self->at += count) {
+        if (!refill(self))
+            return refuse_end(self, error);
+        count = (size_t)chl_min((int64_t)(size - done), (int64_t)(self->held - self->at));
         memcpy(rgb + done, self->buffer + self->at, count);
-        self->at += count;
-        done += count;
     }
-    return done;
+    return CHL_OK;
 }
 
 /* Samples above 255 take two bytes, the high one first. */
-static size_t scale_samples(chl_ppm_reader *self, const chl_ppm_header *header, uint8_t *rgb,
-                            size_t size) {
+static chl_status scale_samples(chl_ppm_reader *self, const chl_ppm_header *header, uint8_t *rgb,
+                                size_t size, chl_error *error) {
     const size_t copies = header->colours == 1 ? 3 : 1;
-    size_t done = 0;
-    for (; done < size; done += copies) {
+    for (size_t done = 0; done < size; done += copies) {
         const int high = header->white > 255 ? next(self) : 0, low = next(self);
+        const int level = 256 * high + low;
         if (low == END)
-            break;
-        const int64_t level = chl_min(256 * high + low, header->white);
-        memset(rgb + done, (int)((255 * level + header->white / 2) / header->white), copies);
+            return refuse_end(self, error);
+        if (level > header->white)
+            return chl_fail(error, CHL_INVALID, "expected values up to its header's %d, found %d%s",
+                            header->white, level, high ? "; a PPM has the high byte first" : "");
+        memset(rgb + done, (255 * level + header->white / 2) / header->white, copies);
     }
-    return done;
+    return CHL_OK;
 }
 
 chl_status chl_ppm_read_pixels(chl_ppm_reader *reader, const chl_ppm_header *header, uint8_t *rgb,
                                chl_error *error) {
     const size_t size = (size_t)(3 * header->width * header->height);
-    const size_t done = header->colours == 3 && header->white == 255
-                            ? copy_bytes(reader, rgb, size)
-                            : scale_samples(reader, header, rgb, size);
-    return done == size ? CHL_OK : refuse_end(reader, error);
+    return header->colours == 3 && header->white == 255
+               ? copy_bytes(reader, rgb, size, error)
+               : scale_samples(reader, header, rgb, size, error);
 }

@@ -14,8 +14,10 @@ typedef struct chl_ppm_reader {
     int file;
     bool (*gives_up)(const void *user); /* asked now and then while it waits; may be NULL */
     const void *user;
-    bool ended;  /* by the end of the file, or by giving up */
-    int failure; /* the errno of a read that failed, or 0 */
+    bool ended;       /* by the end of the file, or by giving up */
+    int failure;      /* the errno of a read that failed, or 0 */
+    int skipped;      /* bytes of comments and white space in this header */
+    bool lone_return; /* it ends its lines with CR alone */
     size_t at, held;
     uint8_t buffer[1 << 14];
 } chl_ppm_reader;

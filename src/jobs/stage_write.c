@@ -13,6 +13,7 @@
 #include "radar/acquisition.h"
 #include "stream/port.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #define ZEROS_BYTES (256 * CHL_KIB)
@@ -79,6 +80,11 @@ static chl_status plan_write(const void *configured, const chl_port *in, void *p
         plan->numbered = true;
         return CHL_OK;
     }
+    if (plan->pictures && strcmp(plan->path, "-") != 0 && !chl_text_ends_with(plan->path, ".npy"))
+        return chl_fail(error, CHL_INVALID,
+                        "%.400s: expected .npy for a camera's pictures, or a pattern such as "
+                        "cam%%04d.png",
+                        plan->path);
     if (plan->pictures) { /* so that the colours can be an axis */
         plan->zeros.channels *= plan->zeros.columns / 3;
         plan->zeros.columns = 3;

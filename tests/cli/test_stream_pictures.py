@@ -42,6 +42,8 @@ def test_every_kind_of_file_gives_its_colours(chirpline):
     rgb, grey = FRAMES[0], FRAMES[1, ..., 0]
     greys, alpha = np.dstack(3 * [grey]), np.dstack([rgb, grey])
     palette = Image.fromarray(rgb).quantize(16)
+    feeds = rgb.copy()
+    feeds[0, 0, 0] = feeds[-1, -1, -1] = ord("\n")
     cases = [
         (encoded(rgb, "PNG"), rgb),
         (encoded(grey, "PNG"), greys),
@@ -53,6 +55,10 @@ def test_every_kind_of_file_gives_its_colours(chirpline):
         (encoded(grey), greys),
         (b"P6 # a note\r\n7\t5#\n65535\n" + (rgb.astype(int) * 257).astype(">u2").tobytes(), rgb),
         (b"P6 7 5 15 " + (rgb // 16).tobytes() + b"\n", rgb // 16 * 17),
+        (b"P5 7 5 1 " + (grey > 99).tobytes(), 255 * (greys > 99)),
+        (b"P6 7 5 255# a note\n" + rgb.tobytes(), rgb),
+        (b"P6\r\n7 5\r\n255\r\n" + feeds.tobytes(), feeds),
+        (b"P6\r7 5\r255\r" + feeds.tobytes(), feeds),
     ]
     fill(chirpline, {f"{i}.PNG": data for i, (data, _) in enumerate(cases)})
     assert np.array_equal(played(chirpline, input="in"), [pixels for _, pixels in cases])
@@ -78,8 +84,10 @@ def test_files_come_in_natural_order(chirpline, pattern):
         (b"P3 7 5 255 1 2 3", "plain text"),
         (b"P6 99999999999999999999999 5 255 ", "expected a width"),
         (b"P6 9000 5 255 ", "at most 8192"),
+        (b"P6 #" + 70000 * b"x" + b"\n7 5 255 ", "at most 65536 bytes of comments"),
+        (b"P5 7 5 4095 " + np.full(35, 100, "<u2").tobytes(), "found 25600; a PPM has the high"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_bad_file_is_named(chirpline, data, message):
     fill(chirpline, {"1.png": encoded(FRAMES[0], "PNG"), "2.png": data})
@@ -95,11 +103,22 @@ def test_a_run_can_be_played_again(chirpline):
         "run", copier(chirpline, "in/%d.png", input="in")
     )
     assert "found none" in chirpline.refuses("run", copier(chirpline, input="in/*.ppm"))
+    assert "camera's pictures" in chirpline.refuses("run", copier(chirpline, "a.tif", input="in"))
     chirpline("run", copier(chirpline, "cam%02d.png", input="in"), "--batch", 3)
     assert np.array_equal(Image.open(chirpline.folder / "cam03.png"), FRAMES[3])
     assert np.array_equal(played(chirpline, input="cam%02d.png"), FRAMES)
     done = chirpline("run", copier(chirpline, "cam%02d.png", input="in"), "--frames", 2)
     assert "cam02.png is left from an earlier" in done.stderr
+
+
+@pytest.mark.parametrize(("file", "link"), [("in/a.png", "cam0.png"), ("cam0.png", "in/a.png")])
+def test_no_link_lets_an_output_replace_an_input(chirpline, file, link):
+    fill(chirpline, {})
+    (chirpline.folder / file).write_bytes(encoded(FRAMES[0]))
+    (chirpline.folder / link).symlink_to(chirpline.folder / file)
+    assert "replace an input" in chirpline.refuses(
+        "run", copier(chirpline, "cam%d.png", input="in")
+    )
 
 
 def test_a_pipe_is_a_live_source(chirpline):

@@ -4,6 +4,9 @@
 #include "core/memory.h"
 #include "core/numeric.h"
 #include "core/yaml.h"
+#include "io/file.h"
+#include "io/picture.h"
+#include "io/ppm.h"
 #include "io/reader.h"
 #include "io/terrain.h"
 #include "jobs/pipeline_file.h"
@@ -90,6 +93,32 @@ void fuzz_terrain(const uint8_t *data, size_t size) {
         insist(!isinf(chl_terrain_height_m(terrain, 0.5, 0.5)));
     chl_terrain_close(terrain);
     chl_height_map_read(path, SIDE, SIDE, heights_m, &error);
+}
+
+/* As a stream of PPM pictures, and as a PNG. Large ones are only measured. */
+void fuzz_picture(const uint8_t *data, size_t size) {
+    enum { MOST_PIXELS = 4096 };
+    chl_error error;
+    chl_ppm_reader reader = {0};
+    int64_t bytes;
+    if (!size)
+        return;
+    insist(chl_file_open(fuzz_save(data, size), &reader.file, &bytes, &error) == CHL_OK);
+    chl_ppm_header header;
+    while (chl_ppm_has_more(&reader) && chl_ppm_read_header(&reader, &header, &error) == CHL_OK &&
+           header.width * header.height <= MOST_PIXELS) {
+        uint8_t *rgb = malloc((size_t)(3 * header.width * header.height));
+        chl_ppm_read_pixels(&reader, &header, rgb, &error);
+        free(rgb);
+    }
+    chl_rgb_picture png = {0};
+    if (chl_picture_read_rgb(reader.file, &png, &error) == CHL_OK &&
+        png.width * png.height <= MOST_PIXELS) {
+        png.rgb = malloc((size_t)(3 * png.width * png.height));
+        chl_picture_read_rgb(reader.file, &png, &error);
+        free(png.rgb);
+    }
+    chl_file_close(&reader.file);
 }
 
 void fuzz_sigmf(const uint8_t *data, size_t size) {

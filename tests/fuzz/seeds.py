@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.io
+from PIL import Image
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "cli"))
@@ -86,6 +87,12 @@ def saved(save, *arguments, **options):
     return file.getvalue()
 
 
+def pictures():
+    yield (TESTS / "fuzz/inputs/picture-stream").read_bytes()
+    for mode in "1", "P", "LA", "RGB":
+        yield saved(Image.linear_gradient("L").resize((5, 3)).convert(mode).save, "PNG")
+
+
 def main():
     pairs = SAMPLES[:12].reshape(3, 4, 2)
     image = (pairs @ [1, 1j]).astype(np.complex64)
@@ -113,6 +120,7 @@ def main():
         "sentinel1": mission_seeds.sentinel1(),
         "nisar": mission_seeds.nisar(),
         "onnx": onnx_seeds.seeds(),
+        "picture": pictures(),
         "npy": [saved(np.save, array) for array in arrays],
         "mat": [
             saved(scipy.io.savemat, names, do_compression=packed)

@@ -14,7 +14,7 @@ fuzz_target *fuzz_find(const char *name) {
         {"pipeline", fuzz_pipeline}, {"ti", fuzz_ti},           {"sentinel1", fuzz_sentinel1},
         {"cphd", fuzz_cphd},         {"nisar", fuzz_nisar},     {"terrain", fuzz_terrain},
         {"tasks", fuzz_tasks},       {"timing", fuzz_timing},   {"sweep", fuzz_sweep},
-        {"energy", fuzz_energy},     {"onnx", fuzz_onnx},
+        {"energy", fuzz_energy},     {"onnx", fuzz_onnx},       {"picture", fuzz_picture},
     };
     for (size_t i = 0; i < CHL_COUNT(targets); i++)
         if (!strcmp(targets[i].name, name))

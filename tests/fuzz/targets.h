@@ -19,7 +19,7 @@ typedef void fuzz_target(const uint8_t *data, size_t size);
 
 fuzz_target fuzz_packets, fuzz_capture, fuzz_npy, fuzz_mat, fuzz_sigmf, fuzz_yaml, fuzz_pipeline,
     fuzz_ti, fuzz_sentinel1, fuzz_cphd, fuzz_nisar, fuzz_terrain, fuzz_tasks, fuzz_timing,
-    fuzz_sweep, fuzz_energy, fuzz_onnx;
+    fuzz_sweep, fuzz_energy, fuzz_onnx, fuzz_picture;
 
 /* NULL if there is none of that name. */
 fuzz_target *fuzz_find(const char *name);
