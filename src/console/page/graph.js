@@ -106,7 +106,8 @@ export class GraphPanel {
       return [1 + layer * (long + GAP), 0.6 * GAP + lane * (broad + 0.6 * GAP)];
     };
     this.#updates = [];
-    const arrows = edgesOf(this.#run).map(({ from, to }, index) => {
+    const edges = edgesOf(this.#run);
+    const arrows = edges.map(({ from, to }, index) => {
       const [[a, b], [c, d]] = [corner(from), corner(to)];
       if (b === d && c !== a + long + GAP) {
         // It goes round the boxes between its ends.
@@ -114,14 +115,19 @@ export class GraphPanel {
         const bends = [turn(start, over), turn(end, over), turn(end, d)];
         return this.#arrow(index, `M${turn(start, b)}L${bends.join(" ")}`);
       }
+      // Curves stay apart, where right angles would run together into what looks like one link.
       const [start, end] = [b + broad / 2, d + broad / 2];
-      const bends = [turn(a + long + 8, start), turn(a + long + 8, end), turn(c, end)];
-      return this.#arrow(index, `M${turn(a + long, start)}L${bends.join(" ")}`);
+      const bends = [turn(a + long + GAP, start), turn(c - GAP, end), turn(c, end)];
+      return this.#arrow(index, `M${turn(a + long, start)}C${bends.join(" ")}`);
     });
     const deadlines = deadlinesOf(this.#run);
     const boxes = [...cells].map(([name, { layer }]) => {
       const [along, across] = corner(name);
-      return this.#box(name, turn(along, across), layer ? deadlines.get(name) : undefined);
+      const box = this.#box(name, turn(along, across), layer ? deadlines.get(name) : undefined);
+      const own = arrows.filter((_, i) => edges[i].from === name || edges[i].to === name);
+      box.onpointerenter = () => own.forEach((arrow) => arrow.classList.add("near"));
+      box.onpointerleave = () => own.forEach((arrow) => arrow.classList.remove("near"));
+      return box;
     });
     const head = svg("marker", ARROW_HEAD, svg("path", { d: "M0 0L6 3L0 6" }));
     const [x, y] = turn(layers * (long + GAP) - GAP + 2, lanes * (broad + 0.6 * GAP) + 2);

@@ -17,9 +17,9 @@ export function edgesOf({ stages, links }) {
 export const drives = ({ link }) => link.policy === "block" || link.policy === "drop";
 
 /**
- * The longest path from each source has a lane to itself, and branches get the lanes next to it.
+ * The longest path goes straight, and each branch takes the nearest places beside it that are free.
  * @param {import("./api.js").Run} run @param {(edge: Edge) => boolean} [counts]
- * @returns {Map<string, Cell>} Lane by lane.
+ * @returns {Map<string, Cell>} Branch by branch.
  */
 export function layOut(run, counts = ({ link }) => link.policy !== "feedback") {
   const names = Object.keys(run.stages);
@@ -33,14 +33,17 @@ export function layOut(run, counts = ({ link }) => link.policy !== "feedback") {
     }
   /** @type {Map<string, Cell>} */
   const cells = new Map();
-  let lanes = 0;
+  const taken = new Set();
   /** @param {string} name @param {number} lane */
   const place = (name, lane) => {
-    cells.set(name, { layer: Number(layers.get(name)), lane });
+    const layer = Number(layers.get(name));
+    while (taken.has(`${layer} ${lane}`)) lane++;
+    taken.add(`${layer} ${lane}`);
+    cells.set(name, { layer, lane });
     const next = edges.filter(({ from }) => from === name).map(({ to }) => to);
     next.sort((a, b) => Number(remaining.get(b)) - Number(remaining.get(a)));
-    next.forEach((to, i) => cells.has(to) || place(to, i ? lanes++ : lane));
+    next.forEach((to, i) => cells.has(to) || place(to, i ? lane + 1 : lane));
   };
-  for (const name of names) if (!layers.get(name)) place(name, lanes++);
+  for (const name of names) if (!layers.get(name)) place(name, 0);
   return cells;
 }
