@@ -90,8 +90,9 @@ void print_monitors(const json_t *result, FILE *out) {
     const bool several = json_array_size(json_object_get(result, "pipelines")) > 1;
     if (!json_array_size(monitors))
         return;
+    const double worst_s = number_at(result, "worst_detection_s");
     fprintf(out, "Monitors: the worst time to detection is %s\n  %6s %11s %10s  %s\n",
-            time_of(number_at(result, "worst_detection_s")).text, "every", "rate", "detection",
+            isnan(worst_s) ? "unbounded" : time_of(worst_s).text, "every", "rate", "detection",
             "stage");
     for (size_t i = 0; i < json_array_size(monitors); i++) {
         const json_t *monitor = json_array_get(monitors, i);

@@ -36,6 +36,7 @@ typedef struct chl_monitoring {
     int64_t checks;    /* frames with a fault that it must take to find it; 0 if it is no monitor */
     int64_t max_every; /* it still works on one frame in this many; 0 if it needs them all */
     double lag_s;      /* from a sensor's fault to the first frame of its input that shows it */
+    double max_age_s;  /* past which it cannot use an input that takes the latest; 0 for no limit */
 } chl_monitoring;
 
 typedef struct chl_layout {

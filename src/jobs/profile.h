@@ -4,7 +4,7 @@
 
 #include "jobs/ensemble.h"
 
-/* Version 2 adds ranks, and 3 energy. A profile is written as the lowest that can hold it. */
+/* Version 2 adds ranks, 3 energy and 4 monitors. A file has the lowest that can hold it. */
 #define CHL_PROFILE_VERSION 4
 
 typedef struct chl_profile chl_profile;

@@ -142,7 +142,7 @@ static chl_status take_field(const field *at, const json_t *value, void *place, 
 static chl_status take_fields(const json_t *object, const field *table, void *owner, int version,
                               chl_error *error) {
     for (const field *at = table; at->name; at++)
-        if (at->since <= version)
+        if (at->since <= version && (!at->optional || json_object_get(object, at->name)))
             CHL_TRY(take_field(at, json_object_get(object, at->name), (char *)owner + at->offset,
                                error));
     return CHL_OK;

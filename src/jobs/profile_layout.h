@@ -20,7 +20,8 @@ typedef struct field {
     size_t offset;
     double min, max; /* a text's `max` is its size */
     const char *choices;
-    int since; /* the first version that has it, or 0 for all */
+    int since;     /* the first version that has it, or 0 for all */
+    bool optional; /* a file may leave it out, for 0 */
 } field;
 
 /* Those of OWNER, which is defined for each table. */
@@ -117,6 +118,7 @@ static const field step_fields[] = {
     OF_MONITORS(every, WHOLE, CHL_MAX_EVERY),
     OF_MONITORS(checks, WHOLE, MAX_COUNT),
     OF_MONITORS(lag_s, REAL, MAX_S),
+    AT(max_age_s, max_age_s, REAL, .max = MAX_S, .since = WITH_MONITORS, .optional = true),
     {0},
 };
 #undef OWNER

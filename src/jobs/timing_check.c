@@ -154,7 +154,9 @@ static void warn_of_monitors(const chl_system_verdict *verdict, chl_report *repo
             chl_warn(report, "the monitor %s has no time to detection, since %s",
                      chl_phrase_step(system, i, -1).text,
                      isinf(verdict->ends[i].bound_s) ? "it can fall behind"
-                                                     : "a link on the way to it can drop frames");
+                     : verdict->ends[i].lossy_link >= 0
+                         ? "a link on the way to it can drop frames"
+                         : "the latest frame of one input can be too old for its max_age_s");
 }
 
 /* The first pipeline that fails gives the message. One without a deadline only warns. */

@@ -67,6 +67,7 @@ static chl_system_step outline_step(const chl_pipeline *pipeline, const chl_step
                             .bytes = step->kind == CHL_STEP_RECEIVE ? frame_bytes(step) : 0,
                             .period_s = reframes ? step->layout.out->period_s : in->period_s,
                             .jitter_s = reframes ? block_jitter_s(step, in) : step->stage.jitter_s,
+                            .max_age_s = step->layout.monitor.max_age_s,
                             .budget_s = step->stage.budget_s,
                             .stated_s = step->stage.cost_s};
     made.lag_s = made.checks ? step->layout.monitor.lag_s + step->lag_s : 0;

@@ -5,6 +5,7 @@
 #include "monitor/stages.h"
 
 #define SIGMAS 3.0
+#define AGE_ROUNDING_S 1e-9
 #define FAR_APART 10.0 /* gates; the measure where there is nothing to match */
 
 enum { TRACKS, SIGHTINGS };
@@ -78,7 +79,8 @@ static double distance(const scene *self, const chl_sighting *seen, const chl_tr
     const double turn = chl_radians(track->azimuth_deg) - atan2(seen->y_m, seen->x_m);
     const double gate_m = self->config->gate_m + SIGMAS * fmax(track->position_error_m, 0);
     const double crossed_m = fmax(hypot(track->vx_m_per_s, track->vy_m_per_s) * self->age_s, 0);
-    const double along_m = track->range_m - track->velocity_m_per_s * self->age_s - range_m;
+    const double along_m =
+        track->range_m - chl_or_zero(track->velocity_m_per_s) * self->age_s - range_m;
     return fmax(fabs(along_m) / (gate_m + SIGMAS * fmax(seen->position_error_m, 0)),
                 fabs(chl_wrap(turn, 2 * CHL_PI)) * range_m /
                     (gate_m + fmax(seen->width_m, 0) / 2 + crossed_m));
@@ -133,7 +135,7 @@ static chl_finding check(void *state, chl_context *context, const chl_frame *par
                         chl_list_length(part, 0),
                         chl_list_length(camera, (int64_t)row),
                         since_s - row * step_s};
-    if (fabs(both.age_s) > planned->config.max_age_s + 1e-9 || part->gap || camera->gap)
+    if (fabs(both.age_s) > planned->config.max_age_s + AGE_ROUNDING_S || part->gap || camera->gap)
         return (chl_finding){.abstains = true};
     const double unheard = worst_sighting(&both);
     const double unseen = planned->config.both_ways ? worst_track(&both) : 0;
@@ -156,6 +158,7 @@ static chl_status plan_agreement(const void *configured, const chl_port *in, voi
                         "expected min_range_m below max_range_m, found %g and %g",
                         self->config.min_range_m, self->config.max_range_m);
     chl_monitor_plan(&self->config.monitor, in, 0, layout);
+    layout->monitor.max_age_s = self->config.max_age_s + AGE_ROUNDING_S;
     layout->monitor.lag_s += self->config.max_age_s;
     return CHL_OK;
 }

@@ -76,6 +76,11 @@ typedef struct chl_monitor {
     } tally;
 } chl_monitor;
 
+/* For a figure that a list may leave unknown. */
+static inline double chl_or_zero(double value) {
+    return isfinite(value) ? value : 0;
+}
+
 /* The count after a check. It stops at `confirm`, so that a fault's end shows as soon. */
 static inline int64_t chl_count_check(int64_t count, bool failed, int64_t confirm) {
     return chl_clamp(count + (failed ? 1 : -1), 0, confirm);

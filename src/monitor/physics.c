@@ -68,10 +68,6 @@ typedef struct watcher {
     memory room[];
 } watcher;
 
-static double or_zero(double value) {
-    return isnan(value) ? 0 : value;
-}
-
 static double norm(const double vector[static 3]) {
     return sqrt(vector[0] * vector[0] + vector[1] * vector[1] + vector[2] * vector[2]);
 }
@@ -80,10 +76,10 @@ static memory memory_of(const chl_track *track) {
     const bool placed = !isnan(track->x_m);
     return (memory){
         track->track,
-        {placed ? track->x_m : track->range_m, or_zero(track->y_m), or_zero(track->z_m)},
-        {placed ? track->vx_m_per_s : track->velocity_m_per_s, or_zero(track->vy_m_per_s),
-         or_zero(track->vz_m_per_s)},
-        or_zero(track->position_error_m),
+        {placed ? track->x_m : track->range_m, chl_or_zero(track->y_m), chl_or_zero(track->z_m)},
+        {placed ? track->vx_m_per_s : track->velocity_m_per_s, chl_or_zero(track->vy_m_per_s),
+         chl_or_zero(track->vz_m_per_s)},
+        chl_or_zero(track->position_error_m),
         track->range_m,
         .radial_m_per_s = track->velocity_m_per_s};
 }
@@ -108,18 +104,22 @@ static const memory *recall(const watcher *self, double track, int64_t *next) {
     return NULL;
 }
 
-/* A jump is not forgotten while it is over the limit, so it fails each check until it is undone. */
+/* A jump is not forgotten while it is over the limit, so it fails each check until it is undone. A
+ * step with an unknown figure adds nothing, or the track could never be judged again. */
 static void gather(const config *limits, const memory *was, double step_s, memory *is) {
     const double kept = exp(-step_s / limits->window_s), weight = (1 - kept) / step_s;
     for (int a = 0; a < 3; a++) {
         const double from = was->velocity_m_per_s[a], to = is->velocity_m_per_s[a];
-        is->acceleration_m_per_s2[a] = kept * was->acceleration_m_per_s2[a] + weight * (to - from);
-        is->jump_m[a] = (was->displaced ? 1 : kept) * was->jump_m[a] + is->position_m[a] -
-                        was->position_m[a] - (from + to) / 2 * step_s;
+        is->acceleration_m_per_s2[a] =
+            kept * was->acceleration_m_per_s2[a] + weight * chl_or_zero(to - from);
+        is->jump_m[a] =
+            (was->displaced ? 1 : kept) * was->jump_m[a] +
+            chl_or_zero(is->position_m[a] - was->position_m[a] - (from + to) / 2 * step_s);
     }
-    is->mismatch_m_per_s = kept * was->mismatch_m_per_s +
-                           weight * (is->range_m - was->range_m -
-                                     (was->radial_m_per_s + is->radial_m_per_s) / 2 * step_s);
+    is->mismatch_m_per_s =
+        kept * was->mismatch_m_per_s +
+        weight * chl_or_zero(is->range_m - was->range_m -
+                             (was->radial_m_per_s + is->radial_m_per_s) / 2 * step_s);
 }
 
 static void keep_worse(chl_finding *worst, double measure, const char *fault) {
@@ -159,12 +159,14 @@ static chl_finding judge(const config *limits, memory *track, const chl_ego *ego
 
 static chl_finding check(void *state, chl_context *context, const chl_frame *part,
                          const chl_frame *in) {
-    (void)context, (void)in;
+    (void)context;
     watcher *self = state;
     const config *limits = self->config;
     const chl_track *tracks = chl_list_items(part, 0);
     const int64_t length = chl_list_length(part, 0);
     const double step_s = part->time_s - self->time_s;
+    /* Over a long loss, a track's two velocities no longer tell where it should be. */
+    const bool resumes = in->skipped && step_s > limits->window_s;
     for (int64_t i = 0; i < length; i++)
         self->now[i] = memory_of(&tracks[i]);
     find_crowded(self->now, length, limits->apart_m);
@@ -176,7 +178,7 @@ static chl_finding check(void *state, chl_context *context, const chl_frame *par
             continue;
         }
         const memory *was = recall(self, is->track, &next);
-        if (was && step_s > 0 && !was->crowded && !is->crowded)
+        if (was && step_s > 0 && !resumes && !was->crowded && !is->crowded)
             gather(limits, was, step_s, is);
         const chl_finding own = judge(limits, is, part->fields[CHL_FIELD_EGO].data);
         is->count = chl_count_check(was ? was->count : 0, own.fault, limits->monitor.confirm);

@@ -1,5 +1,4 @@
-/* The repeats monitor. A real sensor has noise, so a frame that has come before is not a new one.
- */
+/* The repeats monitor. A real sensor has noise, so it never gives the same frame twice. */
 #include "core/memory.h"
 #include "monitor/monitor.h"
 #include "monitor/stages.h"

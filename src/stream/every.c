@@ -5,8 +5,7 @@
 
 #include <inttypes.h>
 
-/* Why it cannot go without frames, or NULL. A stage after a reframer can do without whole blocks.
- */
+/* Why it cannot go without frames, or NULL. After a reframer, whole blocks can be left out. */
 static const char *need_of_all(const chl_step *step) {
     if (step->kind == CHL_STEP_SOURCE)
         return "is a source, whose period_s sets its rate";
@@ -20,7 +19,8 @@ static const char *need_of_all(const chl_step *step) {
 static chl_status check_step(const chl_step *step, const char *cause, chl_error *error) {
     const chl_monitoring *monitor = &step->layout.monitor;
     if (monitor->checks < 0 || monitor->max_every < 0 || !(monitor->lag_s >= 0) ||
-        monitor->checks > CHL_MAX_EVERY * 16 || monitor->lag_s > 1e12)
+        monitor->checks > CHL_MAX_EVERY * 16 || monitor->lag_s > 1e12 ||
+        !(monitor->max_age_s >= 0) || monitor->max_age_s > 1e12)
         return chl_fail(error, CHL_INVALID, "%s: its plan declares a monitor out of range",
                         step->name);
     if (step->every == 1)

@@ -116,6 +116,7 @@ typedef struct chl_system_step {
     double stated_s;   /* the worst case that the file states, or 0 */
     int checks;        /* over 0 in a monitor: how many it takes to find a fault, */
     double lag_s;      /* after this long for the fault to reach it */
+    double max_age_s;  /* of its inputs that take the latest, or 0 for any */
     chl_step_cost cost;
 } chl_system_step;
 

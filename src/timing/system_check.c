@@ -49,7 +49,7 @@ static chl_status check_step(const chl_system *system, int index, chl_error *err
     const chl_system_step *step = &system->steps[index];
     const double times_s[] = {step->period_s,     step->jitter_s,   step->deadline_s,
                               step->cost.host_s,  step->cost.gpu_s, step->cost.serial_s,
-                              step->cost.piece_s, step->lag_s};
+                              step->cost.piece_s, step->lag_s,      step->max_age_s};
     const int every = chl_system_step_every(step);
     bool thinned_alike = every == 1 || (step->role != CHL_ROLE_SOURCE &&
                                         step->role != CHL_ROLE_REFRAME && step->replicas <= 1);

@@ -128,6 +128,26 @@ void chl_verdict_admit_latency(chl_system_verdict *verdict, int end, double late
     conclude(verdict);
 }
 
+/* How far apart in time a monitor's frame and the latest at another input can be. That one is at
+ * most a period older than one that is still on its way, and is newer if the monitor is late.
+ * Frames that are dropped come while an earlier one is on its way. The host's stall is in the
+ * response. */
+static double worst_age_s(const chl_system_verdict *verdict, int monitor) {
+    const chl_system *system = verdict->systems;
+    const chl_system_bounds *bounds = &verdict->bounds[verdict->ends[monitor].scenario];
+    double age_s = 0;
+    for (const chl_system_link *link = system->links; link < system->links + system->link_count;
+         link++) {
+        if (link->to != monitor || link->coupling != CHL_COUPLING_LATEST)
+            continue;
+        const double way_s = bounds->steps[link->from].finish_s;
+        const double older_s = chl_system_step_period_s(&system->steps[link->from]) + way_s +
+                               (find_lossy_link(system, bounds, link->from) < 0 ? 0 : way_s);
+        age_s = fmax(age_s, fmax(older_s, bounds->steps[monitor].finish_s));
+    }
+    return age_s;
+}
+
 /* A fault may start just after the first sample of a frame that is taken. The next such frame
  * starts `every` periods later, and lasts one. A batch's filling is part of that one. */
 chl_detection chl_verdict_detection(const chl_system_verdict *verdict, int monitor) {
@@ -135,9 +155,17 @@ chl_detection chl_verdict_detection(const chl_system_verdict *verdict, int monit
     const chl_system_step *step = &verdict->systems->steps[monitor];
     const double apart_s = chl_system_step_period_s(step);
     const double filling_s = step->period_s * (step->batch - 1) / step->batch;
-    chl_detection made = {step->lag_s, apart_s + step->period_s, (step->checks - 1) * apart_s,
-                          end->bound_s - filling_s, INFINITY};
-    if (apart_s > 0 && end->lossy_link < 0)
+    const double age_s = worst_age_s(verdict, monitor);
+    chl_detection made = {step->lag_s,
+                          apart_s + step->period_s,
+                          (step->checks - 1) * apart_s,
+                          end->bound_s - filling_s,
+                          INFINITY,
+                          .stale =
+                              isinf(age_s) || (step->max_age_s > 0 && age_s > step->max_age_s)};
+    if (!made.stale && !(step->max_age_s > 0))
+        made.lag_s += age_s;
+    if (apart_s > 0 && end->lossy_link < 0 && !made.stale)
         made.all_s = made.lag_s + made.phase_s + made.checks_s + made.response_s;
     return made;
 }

@@ -38,13 +38,14 @@ void chl_verdict_admit_latency(chl_system_verdict *verdict, int end, double late
 int chl_verdict_worst_end(const chl_system_verdict *verdict, int pipeline);
 
 /* From the start of a fault to a monitor's verdict. It is INFINITY if the frames have no rate, no
- * bound, or can be dropped on their way. */
+ * bound, or can be dropped on their way, or if it is `stale`. */
 typedef struct chl_detection {
     double lag_s;      /* until its input shows the fault */
     double phase_s;    /* until it has a frame that is wholly from after that */
     double checks_s;   /* from that frame to the last that it needs */
     double response_s; /* from that one's last sample */
     double all_s;
+    bool stale; /* an input that takes the latest can be too old for it */
 } chl_detection;
 
 chl_detection chl_verdict_detection(const chl_system_verdict *verdict, int monitor);

@@ -135,6 +135,24 @@ def test_a_monitor_that_can_lose_frames_has_no_bound_until_it_is_planned(timing)
     assert changes(timing("plan", *lossy)) == {"a.every": 3}
 
 
+def test_an_input_that_takes_the_latest_counts_with_its_age(chirpline):
+    profile = json.loads((FIXTURES / "profile-v4.json").read_text())
+    source, monitor, _ = profile["steps"]
+    profile["links"].append({**profile["links"][0], "coupling": "latest"})
+
+    def check(max_age_s):
+        monitor["max_age_s"] = max_age_s
+        (chirpline.folder / "p.json").write_text(json.dumps(profile))
+        return chirpline.json("timing", "check", "--profile", "p.json")
+
+    period_s = source["period_s"]
+    assert check(10 * period_s)["monitors"][0]["parts_s"]["lag"] == 0.5
+    assert 0.5 + period_s < check(0)["monitors"][0]["parts_s"]["lag"] < 0.5 + 2 * period_s
+    stale = check(0.9 * period_s)
+    assert stale["worst_detection_s"] is None
+    assert "too old for its max_age_s" in str(stale["warnings"])
+
+
 def test_a_profile_keeps_its_monitors(chirpline):
     words = "timing", "check", "--profile", FIXTURES / "profile-v4.json"
     alone = chirpline.json(*words)["monitors"]

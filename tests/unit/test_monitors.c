@@ -52,6 +52,7 @@ static int first_alarm(const chl_operator *op, const char *words, scene *fill, i
     for (int frame = 0; frame < FRAMES; frame += every) {
         for (int port = 0; port < 2; port++) {
             counts[port] = 0;
+            in[port].skipped = 0;
             in[port].time_s = STEP_S * (double)(in[port].sequence = frame);
         }
         fill(frame);
@@ -148,6 +149,19 @@ static void stray_failures(int frame) {
         add_track(i + 1, 500, 20 * i + (frame % 8 == i && frame ? 4 : 0), 0, 0);
 }
 
+/* It stands still before and after, and has driven 10 m in the 4 s that were lost. */
+static void long_loss(int frame) {
+    in->skipped = frame == FAULT ? 80 : 0;
+    in->time_s += frame < FAULT ? 0 : 4;
+    add_track(1, frame < FAULT ? 50 : 60, 0, 0, 0);
+}
+
+static void jump_after_unknowns(int frame) {
+    jump(frame);
+    if (frame == 5)
+        tracks->vx_m_per_s = tracks->vy_m_per_s = tracks->velocity_m_per_s = NAN;
+}
+
 static int physics(const char *words, scene *fill) {
     return first_alarm(&chl_physics_operator, words, fill, 1);
 }
@@ -158,6 +172,7 @@ static void test_possible_motion_gives_no_alarm(void **state) {
     for (size_t i = 0; i < CHL_COUNT(scenes); i++)
         for (int every = 1; every <= 3; every += 2)
             assert_int_equal(first_alarm(&chl_physics_operator, "", scenes[i], every), NEVER);
+    assert_int_equal(physics("", long_loss), NEVER);
     assert_int_not_equal(physics("apart_m=0", swap), NEVER);
     assert_int_not_equal(physics("min_hits=0", births), NEVER);
     assert_int_equal(physics("min_snr_db=21", rocket), NEVER);
@@ -168,6 +183,7 @@ static void test_impossible_motion_is_found_in_the_declared_time(void **state) {
     (void)state;
     assert_int_equal(physics("", too_fast), FAULT + 2);
     assert_int_equal(physics("", jump), FAULT + 2);
+    assert_int_equal(physics("", jump_after_unknowns), FAULT + 2);
     /* 48 (1 - exp(-t / 0.5)) passes 30 at 0.49 s. */
     assert_int_equal(physics("", rocket), FAULT + 10 + 2);
     assert_int_equal(physics("across_factor=2", rocket), FAULT + 10 + 2);
@@ -207,6 +223,12 @@ static void camera_goes_blind(int frame) {
         add_sighting(30, 2)->confidence = 0.3;
 }
 
+static void far_track_without_doppler(int frame) {
+    (void)frame;
+    add_track(1, 45, 0, 0, 0)->velocity_m_per_s = NAN;
+    add_sighting(10, 0);
+}
+
 static void hidden_by_a_van(int frame) {
     (void)frame;
     add_track(1, 5, 0.8, 0, 0);
@@ -237,6 +259,7 @@ static void test_sensors_must_agree_in_their_shared_field(void **state) {
     assert_int_equal(first_alarm(op, "confirm=1 both_ways=true", network_is_shed, 1), NEVER);
     assert_int_equal(first_alarm(op, "", hidden_by_a_van, 1), NEVER);
     assert_int_equal(first_alarm(op, "shadow_m=0.5", hidden_by_a_van, 1), 9);
+    assert_int_equal(first_alarm(op, "", far_track_without_doppler, 1), 9);
     assert_int_equal(first_alarm(op, both, camera_never_starts, 1), NEVER);
 }
 
