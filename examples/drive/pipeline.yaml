@@ -76,6 +76,7 @@ stages:
     max_azimuth_deg: 40
     gate_m: 0.4
     shadow_m: 0.2
+    mask_m: 0.15 # a post can share a walker's cell for a while
     max_age_s: 0.1
     lag_s: 0.15 # for which a track coasts
     max_every: 3

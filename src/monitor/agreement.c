@@ -13,6 +13,7 @@ enum { TRACKS, SIGHTINGS };
 typedef struct config {
     chl_monitor_config monitor;
     double min_confidence, min_range_m, max_range_m, max_azimuth_deg, gate_m, shadow_m, max_age_s;
+    double mask_m;
     bool both_ways;
     double min_snr_db;
 } config;
@@ -33,6 +34,9 @@ static const chl_option options[] = {
     {CHL_OPTION(config, shadow_m, REAL),
      "a track this near the line of sight to something may hide it from one sensor", "m",
      .fallback = "1", .min = 0, .max = 1e9},
+    {CHL_OPTION(config, mask_m, REAL),
+     "a track this near in range, at any bearing, may mask a sighting's echo; 0 for never", "m",
+     .fallback = "0", .min = 0, .max = 1e9},
     {CHL_OPTION(config, max_age_s, REAL), "it abstains while the sightings are older than this",
      "s", .fallback = "0.2", .min = 0, .max = 1e6},
     {CHL_OPTION(config, both_ways, FLAG), "tracks in the field must also have sightings"},
@@ -71,6 +75,16 @@ static bool is_in_view(const scene *self, double range_m, double azimuth_deg) {
     return open;
 }
 
+/* Things that share a cell of range and Doppler give one point, with the stronger one's bearing. A
+ * camera cannot tell the Doppler, so the range alone decides. */
+static bool is_masked(const scene *self, const chl_sighting *seen) {
+    const double within_m = self->config->mask_m + SIGMAS * fmax(seen->position_error_m, 0);
+    for (int64_t i = 0; self->config->mask_m > 0 && i < self->track_count; i++)
+        if (fabs(self->tracks[i].range_m - hypot(seen->x_m, seen->y_m)) < within_m)
+            return true;
+    return false;
+}
+
 /* In gates. A camera errs mostly along its line of sight. A track is taken back along its own to
  * the sighting's time, and may have crossed it as fast as it moves. What is not known is NAN, which
  * fmax leaves out. */
@@ -91,7 +105,7 @@ static double worst_sighting(const scene *self) {
     double worst = 0;
     for (const chl_sighting *at = self->sightings; at < self->sightings + self->sighting_count;
          at++) {
-        if (!(at->confidence >= self->config->min_confidence) ||
+        if (!(at->confidence >= self->config->min_confidence) || is_masked(self, at) ||
             !is_in_view(self, hypot(at->x_m, at->y_m), chl_degrees(atan2(at->y_m, at->x_m))))
             continue;
         double nearest = FAR_APART;

@@ -235,6 +235,12 @@ static void hidden_by_a_van(int frame) {
     add_sighting(30, 0);
 }
 
+/* One point stands for two things at the same range, until the other has moved on. */
+static void masked_by_a_post(int frame) {
+    add_track(1, frame < FAULT ? 24 : 12, 18, 0, 0);
+    add_sighting(30, 0);
+}
+
 /* Its last sightings stay on the link, while a fast car goes on. */
 static void network_is_shed(int frame) {
     const int seen = frame < 5 ? frame : 5;
@@ -259,6 +265,8 @@ static void test_sensors_must_agree_in_their_shared_field(void **state) {
     assert_int_equal(first_alarm(op, "confirm=1 both_ways=true", network_is_shed, 1), NEVER);
     assert_int_equal(first_alarm(op, "", hidden_by_a_van, 1), NEVER);
     assert_int_equal(first_alarm(op, "shadow_m=0.5", hidden_by_a_van, 1), 9);
+    assert_int_equal(first_alarm(op, "", masked_by_a_post, 1), 9);
+    assert_int_equal(first_alarm(op, "mask_m=0.5", masked_by_a_post, 1), FAULT + 9);
     assert_int_equal(first_alarm(op, "", far_track_without_doppler, 1), 9);
     assert_int_equal(first_alarm(op, both, camera_never_starts, 1), NEVER);
 }
