@@ -26,7 +26,9 @@ static bool own_folder(char folder[static PATH_MAX]) {
 static bool holds_library(const char *folder, const char *name, char path[PATH_MAX], char *tried,
                           size_t size) {
     chl_text_append(tried, size, "%s%.200s", *tried ? ", " : "", folder);
-    return snprintf(path, PATH_MAX, "%s/%s.so", folder, name) < PATH_MAX && !access(path, F_OK);
+    *path = '\0';
+    chl_text_append(path, PATH_MAX, "%s/%s.so", folder, name);
+    return strlen(path) < PATH_MAX - 1 && !access(path, F_OK);
 }
 
 chl_status chl_library_find(const char *name, const char *beside, char path[PATH_MAX],
