@@ -21,6 +21,8 @@ void chl_dealer_init(chl_dealer *self, const chl_split *split) {
     pthread_condattr_init(&steady);
     pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
     pthread_mutex_init(&self->lock, NULL);
+    for (size_t i = 0; i < CHL_COUNT(self->writing); i++)
+        pthread_mutex_init(&self->writing[i], NULL);
     pthread_cond_init(&self->answered, &steady);
     pthread_cond_init(&self->stirred, &steady);
     pthread_condattr_destroy(&steady);
@@ -36,6 +38,8 @@ void chl_dealer_destroy(chl_dealer *self) {
     pthread_cond_destroy(&self->answered);
     pthread_cond_destroy(&self->stirred);
     pthread_mutex_destroy(&self->lock);
+    for (size_t i = 0; i < CHL_COUNT(self->writing); i++)
+        pthread_mutex_destroy(&self->writing[i]);
 }
 
 static void end(chl_dealer *self) {

@@ -54,6 +54,8 @@ struct chl_hand {
 struct chl_dealer {
     const chl_split *split;
     chl_store store;
+    /* Piece n is written under lock n, modulo their number. Those in hand are neighbours. */
+    pthread_mutex_t writing[64];
     pthread_mutex_t lock;
     pthread_cond_t answered; /* for the hands */
     pthread_cond_t stirred;  /* for chl_dealer_serve */
