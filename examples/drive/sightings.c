@@ -1,10 +1,11 @@
-/* The `sightings` stage: objects from the grid that the network of train.py gives for a picture. */
+/* The `sightings` stage: objects from the grid that the network of train_sightings.py gives for a
+ * picture. */
 #include "car.h"
 #include "stages.h"
 
 #include <stdlib.h>
 
-/* The grid leaves out the sky. These, and the planes, are as train.py has them. */
+/* The grid leaves out the sky. These, and the planes, are as train_sightings.py has them. */
 enum { CELL_PIXELS = 8, SKY_ROWS = 24 };
 enum {
     GRID_WIDTH = CAMERA_WIDTH / CELL_PIXELS,
@@ -120,11 +121,11 @@ static chl_status plan(const void *settings, const chl_port *in, void *planned, 
     const chl_array *grid = &in->fields[CHL_FIELD_SAMPLES];
     if (grid->type != CHL_F32 || grid->channels != (int64_t)PLANES * GRID_HEIGHT ||
         grid->columns != GRID_WIDTH)
-        return drive_refuse(error,
-                            "grid: expected rows of %d x %d f32, found %lld x %lld; put `infer` "
-                            "before it, with a model that train.py made for the camera of car.h",
-                            PLANES * GRID_HEIGHT, GRID_WIDTH, (long long)grid->channels,
-                            (long long)grid->columns);
+        return drive_refuse(
+            error,
+            "grid: expected rows of %d x %d f32, found %lld x %lld; put `infer` "
+            "before it, with a model that train_sightings.py made for the camera of car.h",
+            PLANES * GRID_HEIGHT, GRID_WIDTH, (long long)grid->channels, (long long)grid->columns);
     DRIVE_TRY(drive_expect(in, "grid", CHL_CONTENT_SAMPLES, error));
     *(config *)planned = *(const config *)settings;
     layout->out[0] = drive_list_port(in, CHL_CONTENT_SIGHTINGS, CHL_SIGHTING_COLUMNS, MAX_SIGHTINGS,

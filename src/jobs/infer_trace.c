@@ -39,10 +39,11 @@ static json_t *list_events(const char *device, const json_t *layers, const doubl
             total_s += rounded_s(times_s[i]);
         failed |=
             add_span(events, "run", now_s, total_s, json_pack("{s:I}", "run", (json_int_t)run));
-        for (size_t i = 0; i < count; now_s += rounded_s(times_s[i++])) {
+        for (size_t i = 0; i < count; i++) {
             json_t *layer = json_array_get(layers, i);
             failed |= add_span(events, json_string_value(json_object_get(layer, "label")), now_s,
                                rounded_s(times_s[i]), figures_of(layer));
+            now_s += rounded_s(times_s[i]);
         }
     }
     if (failed)

@@ -9,7 +9,8 @@ enum { IN, OUT, RUNS = 5 };
 static chl_status time_layer(const chl_device *device, chl_nn_precision precision,
                              chl_nn_layer layer, int64_t side, double *time_s, chl_error *error) {
     const size_t bytes = (size_t)(side * side) * sizeof(float);
-    chl_nn_value values[] = {[IN] = {CHL_PLACE_INPUT, bytes}, [OUT] = {CHL_PLACE_OUTPUT, bytes}};
+    chl_nn_value values[] = {
+        [IN] = {CHL_PLACE_INPUT, .bytes = bytes}, [OUT] = {CHL_PLACE_OUTPUT, .bytes = bytes}};
     layer.out = OUT;
     layer.name = layer.label = "roof";
     layer.shape = (chl_nn_shape){2, {side, side}};
@@ -38,7 +39,7 @@ chl_status chl_nn_roofs_measure(const chl_device *device, chl_nn_precision preci
     const int64_t side = device->gpu ? 8192 : device->threads > 2 ? 6144 : 3072;
     const chl_nn_layer product = {.kind = CHL_LAYER_PRODUCT,
                                   .in = {IN, IN, CHL_NN_NONE, CHL_NN_NONE},
-                                  .product = {1, n, n, n},
+                                  .product = {.batch = 1, .rows = n, .inner = n, .columns = n},
                                   .operations = 2 * pow((double)n, 3)};
     const chl_nn_layer copy = {
         .kind = CHL_LAYER_MAP,
