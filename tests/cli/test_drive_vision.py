@@ -205,7 +205,7 @@ def test_the_display_draws_what_is_fresh(chirpline):
     ("stage", "words"),
     [
         ("lanes", ["160 x 96", "found 320 x 240", "car.h"]),
-        ("sightings", ["108 x 20 f32", "`infer`", "train.py"]),
+        ("sightings", ["108 x 20 f32", "`infer`", "train_sightings.py"]),
     ],
 )
 def test_other_pictures_are_refused_with_advice(chirpline, stage, words):
