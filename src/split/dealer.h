@@ -54,7 +54,7 @@ struct chl_hand {
 struct chl_dealer {
     const chl_split *split;
     chl_store store;
-    /* Piece n is written under lock n, modulo their number. Those in hand are neighbours. */
+    /* A mapped store gets piece n under lock n, modulo their number. */
     pthread_mutex_t writing[64];
     pthread_mutex_t lock;
     pthread_cond_t answered; /* for the hands */

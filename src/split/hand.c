@@ -165,7 +165,7 @@ static chl_status check_fit(const chl_array *shape, chl_rectangle place, const c
 }
 
 /* A piece that was overtaken is not written, but still finishes, which times the hand. Two hands
- * may also both write one, taking turns if they share a process. Either's samples will do; a
+ * may also both write one, taking turns if they share a mapping. Either's samples will do; a
  * mixture only fails its checksum. */
 chl_status chl_hand_put(chl_hand *hand, int64_t piece, const chl_array *rows, chl_error *error) {
     const chl_split *split = hand->dealer->split;
@@ -182,11 +182,13 @@ chl_status chl_hand_put(chl_hand *hand, int64_t piece, const chl_array *rows, ch
         ask_ahead(hand);
     if (!is_empty && !chl_hand_is_overtaken(hand, piece)) {
         pthread_mutex_t *turn = &hand->dealer->writing[piece % CHL_COUNT(hand->dealer->writing)];
-        pthread_mutex_lock(turn);
+        if (store->map)
+            pthread_mutex_lock(turn);
         const chl_status status =
             chl_store_write(store, &hand->writers, place.first_row + held.rows, place.first_column,
                             rows, &held.sums, error);
-        pthread_mutex_unlock(turn);
+        if (store->map)
+            pthread_mutex_unlock(turn);
         CHL_TRY(status);
         if (is_last)
             CHL_TRY(chl_store_note(store, place, held.sums.checksum, error));
